@@ -1,0 +1,166 @@
+//! The target file format, as serde sees it. `docs/targets.md` is its manual.
+//!
+//! People write it as TOML; `scripts/extract-target` writes it as JSON. A *register list* is a
+//! string of names, ranges in order of declaration (`r0..r7`, with a step `r0..r7/2`), and
+//! positions (`#12`) in place of names.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+/// The version of the format that this build writes and the newest that it reads.
+pub const FORMAT: u32 = 1;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Description {
+    pub format: u32,
+    pub name: String,
+    pub triple: Option<String>,
+    pub registers: Vec<Registers>,
+    #[serde(default)]
+    pub constant: String,
+    #[serde(default)]
+    pub ambient: String,
+    #[serde(default)]
+    pub layouts: IndexMap<String, IndexMap<String, u64>>,
+    pub classes: Vec<Class>,
+    #[serde(default)]
+    pub banks: Vec<Bank>,
+    #[serde(default)]
+    pub masks: IndexMap<String, String>,
+    #[serde(default)]
+    pub callee_saved: IndexMap<String, String>,
+    pub opcodes: Vec<Opcodes>,
+    pub jump: Option<String>,
+    #[serde(default)]
+    pub commutes: Vec<Commute>,
+    #[serde(default)]
+    pub folds: Vec<Fold>,
+    #[serde(default)]
+    pub frame: Frame,
+    #[serde(default)]
+    pub variants: Vec<Variant>,
+    #[serde(default)]
+    pub llvm: LlvmNotation,
+}
+
+/// Registers of one shape. Each takes an equal share of `parts`, then adds `lanes` of its own.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Registers {
+    pub names: String,
+    #[serde(default)]
+    pub parts: String,
+    #[serde(default)]
+    pub lanes: Vec<u32>,
+    #[serde(default)]
+    pub zeroed: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Class {
+    pub name: String,
+    pub registers: String,
+    pub order: Option<String>,
+    pub bits: Option<u32>,
+    pub layout: Option<String>,
+    pub moves: Option<u32>,
+    pub parts: Option<u32>,
+    pub inflates_to: Option<String>,
+    #[serde(default)]
+    pub fixed: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Bank {
+    pub name: String,
+    pub class: String,
+    pub granted_as: Option<String>,
+}
+
+/// Opcodes of one signature.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Opcodes {
+    pub names: String,
+    #[serde(default)]
+    pub defs: usize,
+    #[serde(default)]
+    pub operands: Vec<String>,
+    #[serde(default)]
+    pub implicit_defs: String,
+    #[serde(default)]
+    pub implicit_uses: String,
+    #[serde(default)]
+    pub flags: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Commute {
+    pub opcodes: String,
+    pub operands: [usize; 2],
+    pub becomes: Option<String>,
+    pub immediate: Option<usize>,
+    #[serde(default)]
+    pub values: Vec<(i64, i64)>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fold {
+    pub opcode: String,
+    pub operands: Vec<usize>,
+    pub becomes: String,
+    pub bytes: u32,
+    #[serde(default)]
+    pub align: u32,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Frame {
+    pub stack_align: Option<u32>,
+    pub frame_pointer: String,
+    pub base_pointer: String,
+    pub large_call_frame: Option<u64>,
+    pub large_locals: Option<u64>,
+    pub reserving_keys: Vec<String>,
+    pub reserving_features: IndexMap<String, String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Variant {
+    pub name: String,
+    pub feature: Option<String>,
+    pub cpus: String,
+    pub reserved: String,
+    pub spills: Vec<Spill>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spill {
+    pub classes: String,
+    pub store: String,
+    pub load: String,
+    pub bytes: u32,
+    pub align: Option<u32>,
+    pub stack_id: Option<String>,
+    pub needs_class: Option<String>,
+}
+
+/// What it takes to print live ranges as LLVM does.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct LlvmNotation {
+    pub tracks_lanes: bool,
+    pub subreg_masks: IndexMap<String, u64>,
+    /// The lane mask of each class that has disjoint subregisters.
+    pub class_masks: IndexMap<String, u64>,
+    /// LLVM's register units in its order: a name, a register and the lane that stands for it.
+    pub units: Vec<(String, String, usize)>,
+}

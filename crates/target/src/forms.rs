@@ -1,0 +1,190 @@
+//! Instructions that we may write ourselves: spills, jumps, and commuted and folded forms.
+
+use rustc_hash::FxHashMap;
+
+use crate::description::Description;
+use crate::load::{Fault, Loaded};
+use crate::opcodes::Opcodes;
+use crate::registers::Registers;
+use crate::{Class, Opcode, PReg, Target};
+
+/// An instruction with holes. Implicit operands follow from the opcode.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Template {
+    /// The opcode.
+    pub opcode: Opcode,
+    /// The explicit operands, results first.
+    pub pieces: Vec<Piece>,
+}
+
+/// One operand of a [`Template`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Piece {
+    /// `reg`: the register that is spilled or reloaded.
+    Value,
+    /// `slot`: the stack slot.
+    Slot,
+    /// `block`: where a jump goes.
+    Block,
+    /// `@N`: operand `N` of the instruction that is being folded.
+    Operand(usize),
+    /// A number.
+    Immediate(i64),
+    /// `$name`: a fixed register.
+    Register(PReg),
+    /// `$noreg`.
+    NoRegister,
+}
+
+/// How values of a class get to a stack slot and back.
+#[derive(Clone, Debug)]
+pub struct SpillForm {
+    /// The spill.
+    pub store: Template,
+    /// The reload.
+    pub load: Template,
+    /// The size of the slot.
+    pub bytes: u32,
+    /// The alignment of the slot. It never exceeds the stack's, so a spill forces no realignment.
+    pub align: u32,
+    /// LLVM's `stack-id` for the slot, if not the default.
+    pub stack_id: Option<String>,
+    /// The class that the register must also be in, if the instructions take fewer registers
+    /// than the class has.
+    pub needs_class: Option<Class>,
+}
+
+/// A way to exchange two inputs without changing the result.
+#[derive(Clone, Debug)]
+pub struct Commute {
+    /// The operands that change places.
+    pub operands: [usize; 2],
+    /// The opcode afterwards.
+    pub opcode: Opcode,
+    /// An immediate operand that changes too, such as a condition code, with its values before
+    /// and after. With any other value the exchange is not possible.
+    pub immediate: Option<(usize, Vec<(i64, i64)>)>,
+}
+
+/// A form of an instruction that works on a stack slot in place of a register.
+#[derive(Clone, Debug)]
+pub struct Fold {
+    /// The opcode of the register form.
+    pub from: Opcode,
+    /// The operands that the slot replaces. They all name one register.
+    pub operands: Vec<usize>,
+    /// The memory form.
+    pub template: Template,
+    /// The size of the register that is replaced. No more than this is accessed.
+    pub bytes: u32,
+    /// The alignment that the slot must have.
+    pub align: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Forms {
+    jump: Option<Template>,
+    commutes: FxHashMap<Opcode, Vec<Commute>>,
+    /// Sorted by register form.
+    folds: Vec<Fold>,
+    /// Memory forms, sorted, with their positions in `folds`.
+    unfolds: Vec<(Opcode, usize)>,
+}
+
+impl Target {
+    /// The unconditional jump.
+    pub fn jump(&self) -> Option<&Template> {
+        self.forms.jump.as_ref()
+    }
+
+    /// The ways to commute an opcode.
+    pub fn commutes(&self, opcode: Opcode) -> &[Commute] {
+        self.forms.commutes.get(&opcode).map_or(&[], Vec::as_slice)
+    }
+
+    /// The memory forms of an opcode.
+    pub fn folds(&self, opcode: Opcode) -> &[Fold] {
+        equal_range(&self.forms.folds, opcode, |fold| fold.from)
+    }
+
+    /// The folds that give an opcode.
+    pub fn unfolds(&self, opcode: Opcode) -> impl Iterator<Item = &Fold> {
+        let entries = equal_range(&self.forms.unfolds, opcode, |entry| entry.0);
+        entries.iter().map(|entry| &self.forms.folds[entry.1])
+    }
+}
+
+fn equal_range<T>(sorted: &[T], opcode: Opcode, key: impl Fn(&T) -> Opcode) -> &[T] {
+    let rest = &sorted[sorted.partition_point(|item| key(item) < opcode)..];
+    &rest[..rest.iter().take_while(|item| key(item) == opcode).count()]
+}
+
+impl Forms {
+    pub fn load(file: &Description, registers: &Registers, opcodes: &Opcodes) -> Loaded<Forms> {
+        let mut this = Forms::default();
+        if let Some(jump) = &file.jump {
+            this.jump = Some(Template::parse(jump, &["block"], 0, registers, opcodes)?);
+        }
+        let with_operands = |name: &str, operands: &[usize]| {
+            let opcode = opcodes.named(name)?;
+            match operands.iter().all(|&at| at < opcodes.data(opcode).operands.len()) {
+                true => Ok(opcode),
+                false => Err(Fault::new(name, format_args!("lacks one of operands {operands:?}"))),
+            }
+        };
+        for commute in &file.commutes {
+            let named: Vec<_> = commute.operands.into_iter().chain(commute.immediate).collect();
+            for name in commute.opcodes.split_ascii_whitespace() {
+                this.commutes.entry(with_operands(name, &named)?).or_default().push(Commute {
+                    operands: commute.operands,
+                    opcode: with_operands(commute.becomes.as_deref().unwrap_or(name), &named)?,
+                    immediate: commute.immediate.map(|at| (at, commute.values.clone())),
+                });
+            }
+        }
+        for fold in &file.folds {
+            let from = with_operands(&fold.opcode, &fold.operands)?;
+            let inputs = opcodes.data(from).operands.len();
+            this.folds.push(Fold {
+                from,
+                operands: fold.operands.clone(),
+                template: Template::parse(&fold.becomes, &["slot"], inputs, registers, opcodes)?,
+                bytes: fold.bytes,
+                align: fold.align.max(1),
+            });
+        }
+        this.folds.sort_by_key(|fold| fold.from);
+        this.unfolds = this.folds.iter().map(|fold| fold.template.opcode).zip(0..).collect();
+        this.unfolds.sort();
+        Ok(this)
+    }
+}
+
+impl Template {
+    /// Reads an opcode and its operands, separated by spaces. The text must have each of `holes`
+    /// and no other, and may name operands below `inputs`.
+    pub(crate) fn parse(
+        text: &str,
+        holes: &[&str],
+        inputs: usize,
+        registers: &Registers,
+        opcodes: &Opcodes,
+    ) -> Loaded<Template> {
+        let piece = |word: &str| match (word, word.split_at_checked(1)) {
+            ("reg", _) if holes.contains(&word) => Some(Piece::Value),
+            ("slot", _) if holes.contains(&word) => Some(Piece::Slot),
+            ("block", _) if holes.contains(&word) => Some(Piece::Block),
+            ("$noreg", _) => Some(Piece::NoRegister),
+            (_, Some(("$", name))) => registers.named(name).ok().map(Piece::Register),
+            (_, Some(("@", at))) => at.parse().ok().filter(|&at| at < inputs).map(Piece::Operand),
+            _ => word.parse().ok().map(Piece::Immediate),
+        };
+        let mut words = text.split_ascii_whitespace();
+        let opcode = opcodes.named(words.next().unwrap_or_default())?;
+        if let Some(hole) = holes.iter().find(|&&hole| words.clone().all(|word| word != hole)) {
+            return Err(Fault::new(text, format_args!("lacks the operand `{hole}`")));
+        }
+        let pieces = words.map(|word| piece(word).ok_or_else(|| Fault::unknown("operand", word)));
+        Ok(Template { opcode, pieces: pieces.collect::<Loaded<_>>()? })
+    }
+}

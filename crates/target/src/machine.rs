@@ -1,0 +1,345 @@
+//! The registers that one function may use.
+//!
+//! Which registers are reserved depends on the function's features and frame. The rules follow
+//! LLVM's `hasFP`, `hasBasePointer` and `getReservedRegs`, with the numbers in the target file.
+
+use std::sync::{Mutex, OnceLock};
+
+use bitvec::prelude::*;
+use cranelift_entity::EntityRef;
+use rustc_hash::FxHashMap;
+
+use crate::classes::Classes;
+use crate::description::{self, Description};
+use crate::load::{Fault, Loaded};
+use crate::opcodes::Opcodes;
+use crate::registers::Registers;
+use crate::{Class, PReg, SpillForm, Target, Template};
+
+/// What a function says about itself that bears on its registers.
+#[derive(Clone, Debug, Default)]
+pub struct Conditions<'a> {
+    /// The `target-cpu` attribute.
+    pub cpu: &'a str,
+    /// The `target-features` attribute, such as `+avx,-sse4a`.
+    pub features: &'a str,
+    /// The calling convention as LLVM IR spells it. Unknown ones count as `ccc`.
+    pub convention: &'a str,
+    /// The callee-saved registers, if the function lists them itself.
+    pub callee_saved: Option<Vec<PReg>>,
+    /// Registers named by the [`Target::reserving_keys`] of its `machineFunctionInfo`.
+    pub reserved: Vec<PReg>,
+    /// Its frame.
+    pub frame: FrameFacts,
+}
+
+/// What decides whether a function needs a frame pointer or a base pointer.
+#[derive(Clone, Debug, Default)]
+pub struct FrameFacts {
+    /// The `frame-pointer` attribute.
+    pub frame_pointer: FramePointerUse,
+    /// `hasCalls`.
+    pub has_calls: bool,
+    /// The frame's address is taken, or a stack map, patch point, funclet, `callsUnwindInit` or
+    /// `callsEHReturn` needs it.
+    pub frame_is_observed: bool,
+    /// There is a variable-sized object or an opaque adjustment of the stack pointer.
+    pub stack_pointer_moves: bool,
+    /// The `stackrealign` or `alignstack` attribute.
+    pub forces_realignment: bool,
+    /// The largest alignment of the frame and its objects.
+    pub max_align: u64,
+    /// `maxCallFrameSize`, if it has been computed.
+    pub max_call_frame: Option<u64>,
+    /// `localFrameSize`.
+    pub local_bytes: u64,
+}
+
+/// When a function's attributes set the frame pointer aside.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FramePointerUse {
+    /// `none`: only when the frame needs it.
+    #[default]
+    IfNeeded,
+    /// `non-leaf-no-reserve`: also when the function makes calls.
+    IfCalling,
+    /// `all`, `non-leaf` and `reserved`.
+    Always,
+}
+
+/// A limit on the registers that allocation may use.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Budget {
+    /// Keep only this many registers of each class's order, like `llc -stress-regalloc`.
+    pub regs: Option<usize>,
+    /// Never allocate these, or any register that overlaps them.
+    pub reserve: Vec<PReg>,
+}
+
+/// A target as one function sees it. Functions under equal conditions share one.
+pub struct Machine {
+    target: &'static Target,
+    key: Key,
+    reserved: BitVec,
+    callee_saved_cells: BitVec,
+    orders: Vec<OnceLock<Vec<PReg>>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    variant: usize,
+    /// Reserved beyond the variant's, together with everything that overlaps them.
+    reserved: Vec<PReg>,
+    callee_saved: Vec<PReg>,
+    budget: Budget,
+}
+
+pub(crate) struct Rules {
+    variants: Vec<Variant>,
+    callee_saved: FxHashMap<String, Vec<PReg>>,
+    stack_align: u32,
+    frame_pointer: Vec<PReg>,
+    base_pointer: Vec<PReg>,
+    large_call_frame: Option<u64>,
+    large_locals: Option<u64>,
+    reserving_keys: Vec<String>,
+    reserving_features: FxHashMap<String, Vec<PReg>>,
+    machines: Mutex<FxHashMap<Key, &'static Machine>>,
+}
+
+struct Variant {
+    name: String,
+    feature: Option<String>,
+    cpus: String,
+    reserved: Vec<PReg>,
+    forms: Vec<SpillForm>,
+    form_of_class: Vec<Option<usize>>,
+}
+
+impl Target {
+    /// The machine for a function under these conditions, with no budget.
+    pub fn machine(&'static self, conditions: &Conditions<'_>) -> &'static Machine {
+        let rules = &self.rules;
+        let variant = rules.variants.iter().position(|variant| variant.applies(conditions));
+        let mut reserved = conditions.reserved.clone();
+        rules.reserve_for_frame(&conditions.frame, &mut reserved);
+        if !rules.reserving_features.is_empty() {
+            let enabled = conditions.features.split(',').filter_map(|it| it.strip_prefix('+'));
+            reserved.extend(enabled.filter_map(|it| rules.reserving_features.get(it)).flatten());
+        }
+        let by_convention = |name| rules.callee_saved.get(name);
+        let callee_saved = (conditions.callee_saved.as_ref())
+            .or_else(|| by_convention(conditions.convention))
+            .or_else(|| by_convention("ccc"));
+        self.intern(Key {
+            variant: variant.unwrap_or(rules.variants.len() - 1),
+            reserved,
+            callee_saved: callee_saved.cloned().unwrap_or_default(),
+            budget: Budget::default(),
+        })
+    }
+
+    /// The keys of `machineFunctionInfo` whose values are reserved registers.
+    pub fn reserving_keys(&self) -> &[String] {
+        &self.rules.reserving_keys
+    }
+
+    /// Whether the target has a register limit. If not, it can only be coalesced.
+    pub fn can_allocate(&self) -> bool {
+        self.rules.variants.iter().any(|variant| !variant.forms.is_empty())
+    }
+
+    fn intern(&'static self, key: Key) -> &'static Machine {
+        let mut machines = self.rules.machines.lock().expect("nothing panics under this lock");
+        machines.entry(key).or_insert_with_key(|key| Box::leak(Box::new(Machine::new(self, key))))
+    }
+
+    fn cell_set(&self, registers: &[PReg]) -> BitVec {
+        let mut cells = bitvec![0; self.cell_count()];
+        for cell in registers.iter().flat_map(|&reg| self.cells(reg)) {
+            cells.set(cell.index(), true);
+        }
+        cells
+    }
+
+    fn touches(&self, reg: PReg, cells: &BitSlice) -> bool {
+        self.cells(reg).iter().any(|cell| cells[cell.index()])
+    }
+}
+
+impl Machine {
+    fn new(target: &'static Target, key: &Key) -> Machine {
+        let taken = target.cell_set(&key.reserved);
+        let mut reserved = bitvec![0; target.registers().len()];
+        for reg in &target.rules.variants[key.variant].reserved {
+            reserved.set(reg.index(), true);
+        }
+        for reg in target.registers() {
+            if !reserved[reg.index()] && target.touches(reg, &taken) {
+                reserved.set(reg.index(), true);
+            }
+        }
+        Machine {
+            target,
+            key: key.clone(),
+            reserved,
+            callee_saved_cells: target.cell_set(&key.callee_saved),
+            orders: target.classes().map(|_| OnceLock::new()).collect(),
+        }
+    }
+
+    /// The target.
+    pub fn target(&self) -> &'static Target {
+        self.target
+    }
+
+    /// The name of the feature level, such as `avx512`.
+    pub fn variant(&self) -> &'static str {
+        &self.target.rules.variants[self.key.variant].name
+    }
+
+    /// The same machine under another budget.
+    pub fn with_budget(&self, budget: Budget) -> &'static Machine {
+        self.target.intern(Key { budget, ..self.key.clone() })
+    }
+
+    /// The budget.
+    pub fn budget(&self) -> &Budget {
+        &self.key.budget
+    }
+
+    /// Whether the register has a fixed role, so that it is neither allocated nor tracked by
+    /// liveness. The budget has no bearing on this.
+    pub fn is_reserved(&self, reg: PReg) -> bool {
+        self.reserved[reg.index()]
+    }
+
+    /// The registers that the function must save if it writes them.
+    pub fn callee_saved(&self) -> &[PReg] {
+        &self.key.callee_saved
+    }
+
+    /// Whether the register overlaps a callee-saved one.
+    pub fn is_callee_saved(&self, reg: PReg) -> bool {
+        self.target.touches(reg, &self.callee_saved_cells)
+    }
+
+    /// The registers that a value of the class may be given, best first. As in LLVM, callee-saved
+    /// registers come last.
+    pub fn order(&self, class: Class) -> &[PReg] {
+        self.orders[class.index()].get_or_init(|| {
+            let withheld = self.target.cell_set(&self.key.budget.reserve);
+            let mut order = self.target.class(class).order.clone();
+            order.retain(|&reg| !self.is_reserved(reg) && !self.target.touches(reg, &withheld));
+            order.sort_by_key(|&reg| self.is_callee_saved(reg));
+            order.truncate(self.key.budget.regs.unwrap_or(usize::MAX));
+            order
+        })
+    }
+
+    /// How to spill and reload a class, if it can be.
+    pub fn spill_form(&self, class: Class) -> Option<&'static SpillForm> {
+        let variant = &self.target.rules.variants[self.key.variant];
+        variant.form_of_class[class.index()].map(|at| &variant.forms[at])
+    }
+}
+
+impl std::fmt::Debug for Machine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Machine({} {})", self.target.name(), self.variant())
+    }
+}
+
+impl Variant {
+    /// The last mention of the feature decides; with none, the CPU does.
+    fn applies(&self, conditions: &Conditions<'_>) -> bool {
+        let Some(feature) = &self.feature else { return true };
+        match conditions.features.rsplit(',').find(|word| word.get(1..) == Some(feature)) {
+            Some(word) => word.starts_with('+'),
+            None => self.cpus.split_ascii_whitespace().any(|cpu| cpu == conditions.cpu),
+        }
+    }
+}
+
+impl Rules {
+    fn reserve_for_frame(&self, frame: &FrameFacts, reserved: &mut Vec<PReg>) {
+        let realigns = frame.forces_realignment || frame.max_align > self.stack_align.into();
+        let far_calls = self
+            .large_call_frame
+            .is_some_and(|limit| frame.max_call_frame.is_none_or(|bytes| bytes >= limit));
+        let far_locals = self.large_locals.is_some_and(|limit| frame.local_bytes >= limit);
+        let asked = match frame.frame_pointer {
+            FramePointerUse::IfNeeded => false,
+            FramePointerUse::IfCalling => frame.has_calls,
+            FramePointerUse::Always => true,
+        };
+        if asked || realigns || far_calls || frame.frame_is_observed || frame.stack_pointer_moves {
+            reserved.extend(&self.frame_pointer);
+        }
+        if frame.stack_pointer_moves && (realigns || far_locals) {
+            reserved.extend(&self.base_pointer);
+        }
+    }
+
+    pub fn load(
+        file: &Description,
+        registers: &Registers,
+        classes: &Classes,
+        opcodes: &Opcodes,
+    ) -> Loaded<Rules> {
+        let lists = |table: &indexmap::IndexMap<String, String>| -> Loaded<_> {
+            table.iter().map(|(name, list)| Ok((name.clone(), registers.list(list)?))).collect()
+        };
+        let only = [description::Variant::default()];
+        let variants = if file.variants.is_empty() { &only[..] } else { &file.variants };
+        let variants = variants.iter().map(|it| load_variant(it, registers, classes, opcodes));
+        Ok(Rules {
+            variants: variants.collect::<Loaded<_>>()?,
+            callee_saved: lists(&file.callee_saved)?,
+            stack_align: file.frame.stack_align.unwrap_or(16),
+            frame_pointer: registers.list(&file.frame.frame_pointer)?,
+            base_pointer: registers.list(&file.frame.base_pointer)?,
+            large_call_frame: file.frame.large_call_frame,
+            large_locals: file.frame.large_locals,
+            reserving_keys: file.frame.reserving_keys.clone(),
+            reserving_features: lists(&file.frame.reserving_features)?,
+            machines: Mutex::default(),
+        })
+    }
+}
+
+fn load_variant(
+    variant: &description::Variant,
+    registers: &Registers,
+    classes: &Classes,
+    opcodes: &Opcodes,
+) -> Loaded<Variant> {
+    let mut forms = Vec::new();
+    let mut form_of_class = vec![None; classes.len()];
+    for spill in &variant.spills {
+        let template = |text| Template::parse(text, &["reg", "slot"], 0, registers, opcodes);
+        let align = spill.align.unwrap_or(1);
+        if spill.bytes == 0 || !align.is_power_of_two() {
+            return Err(Fault::new(&spill.store, "needs a size, and a power of two to align to"));
+        }
+        for name in spill.classes.split_ascii_whitespace() {
+            form_of_class[classes.named(name)?.index()] = Some(forms.len());
+        }
+        forms.push(SpillForm {
+            store: template(&spill.store)?,
+            load: template(&spill.load)?,
+            bytes: spill.bytes,
+            align,
+            stack_id: spill.stack_id.clone(),
+            needs_class: spill.needs_class.as_ref().map(|name| classes.named(name)).transpose()?,
+        });
+    }
+    Ok(Variant {
+        name: variant.name.clone(),
+        feature: variant.feature.clone(),
+        cpus: variant.cpus.clone(),
+        reserved: registers.list(&variant.reserved)?,
+        forms,
+        form_of_class,
+    })
+}
