@@ -254,8 +254,13 @@ impl Target {
             let (Some(bank), Some(&reg)) = (data.bank, data.registers.first()) else {
                 return vec![all];
             };
-            let elements = self.class(self.bank(bank).class).registers.iter();
-            let mut grains: Vec<_> = elements.map(|&it| self.lanes_within(reg, it) & all).collect();
+            let lanes_in = |&element: &PReg| {
+                let is_in =
+                    |&lane: &usize| self.cells(element).contains(&self.cell(self.units(reg)[lane]));
+                all.iter().filter(is_in).collect::<Lanes>()
+            };
+            let elements = &self.class(self.bank(bank).class).registers;
+            let mut grains: Vec<_> = elements.iter().map(lanes_in).collect();
             grains.push(grains.iter().fold(all, |rest, &grain| rest - grain));
             grains.retain(|grain| !grain.is_empty());
             grains.sort();

@@ -1,0 +1,95 @@
+// Asks libLLVM 22 about one target and prints a ralab target file as JSON.
+// scripts/extract-targets.sh builds and runs it; docs/targets.md describes the format.
+
+#include "classes.h"
+#include "llvm/Support/TargetSelect.h"
+#include "opcodes.h"
+#include "recipes.h"
+
+static json::Object describeVariant(const Recipe &recipe, const Variant &variant, const RegisterFile &file) {
+  Probe probe(recipe, variant, recipe.probeConvention);
+  BitVector reserved = probe.registers->getReservedRegs(*probe.function);
+  json::Object entry{{"name", variant.name},
+                     {"reserved", file.listWhere([&](MCRegister reg) { return reserved[reg]; })},
+                     {"spills", describeSpills(recipe, probe)}};
+  if (!variant.feature.empty()) {
+    std::string cpus;
+    for (const auto &cpu : probe.function->getSubtarget().getAllProcessorDescriptions())
+      if (probe.cpuHas(cpu.Key, variant.feature))
+        addWord(cpus, cpu.Key);
+    entry["feature"] = variant.feature;
+    entry["cpus"] = cpus;
+  }
+  return entry;
+}
+
+static json::Object describeCalleeSaved(const Recipe &recipe, const RegisterFile &file) {
+  json::Object lists;
+  for (auto [name, convention] : recipe.conventions) {
+    Probe probe(recipe, recipe.variants.back(), convention);
+    std::vector<MCRegister> saved;
+    for (const MCPhysReg *reg = probe.registers->getCalleeSavedRegs(probe.function); *reg; reg++)
+      saved.push_back(*reg);
+    lists[name] = file.list(saved);
+  }
+  return lists;
+}
+
+static json::Object describeMasks(const Probe &probe, const RegisterFile &file) {
+  json::Object masks;
+  for (auto [name, mask] : zip(probe.registers->getRegMaskNames(), probe.registers->getRegMasks())) {
+    auto isPreserved = [&](MCRegister reg) { return !MachineOperand::clobbersPhysReg(mask, reg); };
+    // A tuple has no units beyond its parts'.
+    masks[StringRef(name).lower()] =
+        file.listWhere([&](MCRegister reg) { return !file[reg].isTuple && isPreserved(reg); });
+  }
+  return masks;
+}
+
+static json::Object describe(const Recipe &recipe) {
+  Probe probe(recipe, recipe.variants.front(), recipe.probeConvention);
+  RegisterFile file(recipe, probe);
+  std::string constant = file.listWhere([&](MCRegister reg) { return probe.registers->isConstantPhysReg(reg); });
+  addWord(constant, recipe.constant);
+  json::Object frame = recipe.frame;
+  frame["stack_align"] = probe.stackAlign();
+  json::Array banks, variants;
+  for (json::Object bank : recipe.banks)
+    banks.push_back(std::move(bank));
+  for (const Variant &variant : recipe.variants)
+    variants.push_back(describeVariant(recipe, variant, file));
+  json::Object notation{{"tracks_lanes", probe.function->getSubtarget().enableSubRegLiveness()},
+                        {"units", file.llvmUnits()}};
+  json::Object out{{"format", 1},
+                   {"name", recipe.name},
+                   {"triple", recipe.triple},
+                   {"registers", file.describe()},
+                   {"constant", constant},
+                   {"ambient", recipe.ambient},
+                   {"banks", std::move(banks)},
+                   {"masks", describeMasks(probe, file)},
+                   {"callee_saved", describeCalleeSaved(recipe, file)},
+                   {"opcodes", describeOpcodes(recipe, probe, file)},
+                   {"jump", recipe.jump},
+                   {"frame", std::move(frame)},
+                   {"variants", std::move(variants)}};
+  describeClasses(recipe, probe, file, out, notation);
+  out["llvm"] = std::move(notation);
+  out["commutes"] = describeCommutes(recipe, probe);
+  if (recipe.folds)
+    out["folds"] = describeFolds(recipe, probe);
+  return out;
+}
+
+int main(int count, char **arguments) {
+  InitializeAllTargetInfos();
+  InitializeAllTargets();
+  InitializeAllTargetMCs();
+  for (const Recipe &recipe : recipes())
+    if (count == 2 && recipe.name == arguments[1]) {
+      outs() << json::Value(describe(recipe)) << "\n";
+      return 0;
+    }
+  errs() << "usage: extract-target NAME, with a name from recipes.h\n";
+  return 2;
+}

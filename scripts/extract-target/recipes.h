@@ -1,0 +1,114 @@
+// The targets, and for each the facts that come from reading LLVM's source.
+#pragma once
+
+#include "probe.h"
+
+inline json::Object bank(std::string name, std::string regClass) {
+  return json::Object{{"name", name}, {"class", regClass}};
+}
+
+// Features such as `reserve-x18`, each with the register that it takes away.
+inline json::Object reservingFeatures(std::string prefix, unsigned first, unsigned last) {
+  json::Object features;
+  for (unsigned number = first; number <= last; number++)
+    features["reserve-" + prefix + std::to_string(number)] = prefix + std::to_string(number);
+  return features;
+}
+
+inline std::vector<Recipe> recipes() {
+  using namespace CallingConv;
+  const std::map<std::string, ID> shaders = {
+      {"ccc", C},               {"amdgpu_kernel", AMDGPU_KERNEL}, {"spir_kernel", SPIR_KERNEL},
+      {"amdgpu_cs", AMDGPU_CS}, {"amdgpu_es", AMDGPU_ES},         {"amdgpu_gs", AMDGPU_GS},
+      {"amdgpu_hs", AMDGPU_HS}, {"amdgpu_ls", AMDGPU_LS},         {"amdgpu_ps", AMDGPU_PS},
+      {"amdgpu_vs", AMDGPU_VS}, {"amdgpu_gfx", AMDGPU_Gfx}};
+  return {
+      {.name = "x86-64",
+       .triple = "x86_64-unknown-linux-gnu",
+       .cpu = "x86-64",
+       .variants = {{"avx512", "avx512vl", "+avx512f,+avx512vl,+avx512bw,+avx512dq"},
+                    {"avx512f", "avx512f", "+avx512f"},
+                    {"avx", "avx", "+avx"},
+                    {"sse2", "", ""}},
+       .cuts = {8, 16, 32, 64, 128, 256, 512},
+       .zeroingWidth = 32,
+       .folds = true,
+       .jump = "JMP_1 block",
+       .constant = "rip",
+       .banks = {bank("gpr", "gr64"), bank("vector", "vr128x"), bank("mask", "vk16")},
+       .frame = json::Object{{"frame_pointer", "rbp"}, {"base_pointer", "rbx"}},
+       .conventions = {{"ccc", C}, {"coldcc", Cold}, {"ghccc", GHC}, {"preserve_allcc", PreserveAll},
+                       {"preserve_mostcc", PreserveMost}, {"preserve_nonecc", PreserveNone},
+                       {"swifttailcc", SwiftTail}, {"win64cc", Win64}, {"x86_regcallcc", X86_RegCall}}},
+      {.name = "aarch64",
+       .triple = "aarch64-unknown-linux-gnu",
+       .cpu = "generic",
+       .variants = {{"base", "", "+neon,+sve"}},
+       .cuts = {8, 16, 32, 64, 128},
+       .zeroingWidth = 8,
+       .hasOffsets = false,
+       .jump = "B block",
+       .banks = {bank("gpr", "gpr64"), bank("vector", "fpr128"), bank("predicate", "ppr")},
+       .frame = json::Object{{"frame_pointer", "fp"}, {"base_pointer", "x19"}, {"large_call_frame", 256},
+                 {"large_locals", 256}, {"reserving_features", reservingFeatures("x", 1, 28)}},
+       .conventions = {{"ccc", C}, {"aarch64_vector_pcs", AArch64_VectorCall}, {"ghccc", GHC},
+                       {"aarch64_sve_vector_pcs", AArch64_SVE_VectorCall}, {"preserve_allcc", PreserveAll},
+                       {"preserve_mostcc", PreserveMost}, {"preserve_nonecc", PreserveNone}}},
+      {.name = "riscv64",
+       .triple = "riscv64-unknown-linux-gnu",
+       .cpu = "generic-rv64",
+       .abi = "lp64d",
+       .variants = {{"base", "", "+m,+a,+f,+d,+c,+v"}},
+       .cuts = {16, 32, 64},
+       .zeroingWidth = 16,
+       .jump = "PseudoBR block",
+       .banks = {bank("gpr", "gpr"), bank("float", "fpr64"), bank("vector", "vr")},
+       .frame = json::Object{{"frame_pointer", "x8"}, {"base_pointer", "x9"},
+                 {"reserving_features", reservingFeatures("x", 1, 31)}},
+       .conventions = {{"ccc", C}, {"ghccc", GHC}, {"riscv_vector_cc", RISCV_VectorCall}},
+       .uncommutedOpcodes = "^Pseudo(V|CC)"},
+      {.name = "armv7",
+       .triple = "armv7-unknown-linux-gnueabihf",
+       .cpu = "cortex-a9",
+       .variants = {{"neon", "", "+neon"}},
+       .cuts = {32},
+       .jump = "B block",
+       .banks = {bank("gpr", "gpr"), bank("vector", "dpr")},
+       .frame = json::Object{{"frame_pointer", "r11"}, {"base_pointer", "r6"},
+                 {"reserving_features", reservingFeatures("r", 9, 9)}},
+       .conventions = {{"ccc", C}, {"ghccc", GHC}},
+       .uncommutedOpcodes = "MOVCC"},
+      {.name = "r600",
+       .triple = "r600--",
+       .cpu = "redwood",
+       .variants = {{"base", "", ""}},
+       .cuts = {32, 64, 96},
+       .isGpu = true,
+       .spills = Recipe::Imaginary,
+       .jump = "JUMP block",
+       .constant = "zero half one one_int neg_half neg_one alu_literal_x alu_const pred_sel_off",
+       .banks = {json::Object{{"name", "gpr"}, {"class", "r600_treg32"}, {"granted_as", "r600_reg128"}}},
+       .probeConvention = AMDGPU_KERNEL},
+      {.name = "amdgcn",
+       .triple = "amdgcn-amd-amdhsa",
+       .cpu = "gfx900",
+       .variants = {{"base", "", ""}},
+       .cuts = {16, 32, 48},
+       .isGpu = true,
+       .jump = "S_BRANCH block",
+       .ambient = "exec exec_lo mode",
+       .banks = {bank("vgpr", "vgpr_32"), bank("sgpr", "sgpr_32"), bank("agpr", "agpr_32")},
+       .frame = json::Object{{"reserving_keys", json::Array{"scratchRSrcReg", "frameOffsetReg", "stackPtrOffsetReg", "sgprForEXECCopy",
+                                     "vgprForAGPRCopy", "longBranchReservedReg"}}},
+       .conventions = shaders,
+       .probeConvention = AMDGPU_KERNEL,
+       .omittedOpcodes = "_(gfx[0-9]+[a-z]?|vi|si|ci)($|_)"},
+      {.name = "nvptx",
+       .triple = "nvptx64-nvidia-cuda",
+       .cpu = "sm_70",
+       .variants = {{"base", "", ""}},
+       .spills = Recipe::None,
+       .jump = "GOTO block",
+       .banks = {bank("predicate", "b1"), bank("b16", "b16"), bank("b32", "b32"), bank("b64", "b64")}},
+  };
+}
