@@ -45,7 +45,8 @@ impl<'a> Builder<'a> {
     ) -> Builder<'a> {
         let (classes, target) = (&catalog.classes, catalog.classes.target);
         let mut function = Function::new(name, classes.machine);
-        let variable = |&class| Variable { class, vreg: function.add_vreg(class), defined: Lanes::NONE };
+        let variable =
+            |&class| Variable { class, vreg: function.add_vreg(class), defined: Lanes::NONE };
         let variables = variables.iter().map(variable).collect();
         Builder { function, rng, catalog, classes, target, shape, variables, block: Block::new(0) }
     }
@@ -201,7 +202,8 @@ impl<'a> Builder<'a> {
         let result = *result.as_reg().expect("a register result");
         let class = self.function[result.vreg().expect("a virtual result")].class;
         if self.shape.ssa {
-            let is_ready = value.subreg.is_whole() && self.function.operand_class(&value) == Some(class);
+            let is_ready =
+                value.subreg.is_whole() && self.function.operand_class(&value) == Some(class);
             return if is_ready { value } else { self.copied(class, value) };
         }
         if !result.same_place(&value) {
@@ -221,7 +223,8 @@ impl<'a> Builder<'a> {
     }
 
     fn set_up_implicit_inputs(&mut self, operation: &Operation) {
-        let fixed: Vec<_> = operation.fixed_inputs.iter().map(|it| (it.0, self.value(it.1))).collect();
+        let fixed: Vec<_> =
+            operation.fixed_inputs.iter().map(|it| (it.0, self.value(it.1))).collect();
         if let Some(condition) = operation.condition {
             let setter = self.catalog.setter(&mut self.rng, condition);
             self.operate(setter, &[]);

@@ -80,7 +80,8 @@ impl Catalog {
         let target = classes.target;
         let all = target.opcodes().filter_map(|opcode| Operation::of(opcode, &classes));
         let (mut special, mut operations): (Vec<_>, Vec<_>) = all.partition(|it| it.has(SPECIAL));
-        operations.retain(|it| !it.data.implicit_defs.iter().any(|&r| classes.machine.is_reserved(r)));
+        operations
+            .retain(|it| !it.data.implicit_defs.iter().any(|&r| classes.machine.is_reserved(r)));
 
         let mut setters = FxHashMap::<_, Vec<_>>::default();
         for (at, operation) in operations.iter().enumerate().filter(|it| is_comparison(it.1)) {
@@ -104,8 +105,10 @@ impl Catalog {
     /// A random operation with a trait, for a class or else for one like it.
     pub fn draw(&self, rng: &mut Rng, class: Class, wanted: Trait) -> Option<&Operation> {
         let bank = |class| self.classes.target.class(class).bank;
-        let is_kin = |&&other: &&Class| bank(other) == bank(class) && self.classes.alike(other, class);
-        let mut candidates = [class].into_iter().chain(self.groups.iter().flatten().filter(is_kin).copied());
+        let is_kin =
+            |&&other: &&Class| bank(other) == bank(class) && self.classes.alike(other, class);
+        let mut candidates =
+            [class].into_iter().chain(self.groups.iter().flatten().filter(is_kin).copied());
         let list = candidates.find_map(|class| self.by_class.get(&(class, wanted)))?;
         Some(&self.operations[pick(rng, list)])
     }
@@ -150,7 +153,11 @@ fn keys(target: &Target, operation: &Operation) -> Vec<(Class, Trait)> {
         let is_sink = data.defs == 0 && operation.stands_alone();
         return operation.inputs().filter(|_| is_sink).map(|it| (it.1, Trait::Sink)).collect();
     }
-    let first = if data.defs > 0 { operation.home(0) } else { operation.fixed_inputs.first().map(|it| it.1) };
+    let first = if data.defs > 0 {
+        operation.home(0)
+    } else {
+        operation.fixed_inputs.first().map(|it| it.1)
+    };
     let Some(class) = first else { return Vec::new() };
     let (loads, remat) = (operation.has(OpcodeFlags::LOAD), operation.has(OpcodeFlags::REMAT));
     let is_simple = data.defs == 1 && operation.stands_alone();
@@ -180,9 +187,12 @@ fn groups(classes: &Classes, operations: &[Operation]) -> Vec<Vec<Class>> {
     let target = classes.target;
     let is_own = |class| target.banks().any(|(_, bank)| bank.class == class);
     let mut ranked = classes.usable().to_vec();
-    ranked.retain(|&it| (uses[it] > 0 || is_own(it) || operations.is_empty()) && classes.width(it) <= 4);
+    ranked.retain(|&it| {
+        (uses[it] > 0 || is_own(it) || operations.is_empty()) && classes.width(it) <= 4
+    });
     ranked.sort_by_key(|&class| std::cmp::Reverse(uses[class]));
     let banks = target.banks().map(|(bank, _)| Some(bank)).chain([None]);
-    let members = |bank| ranked.iter().copied().filter(|&it| target.class(it).bank == bank).collect();
+    let members =
+        |bank| ranked.iter().copied().filter(|&it| target.class(it).bank == bank).collect();
     banks.map(members).filter(|group: &Vec<_>| !group.is_empty()).collect()
 }

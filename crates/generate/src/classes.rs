@@ -111,7 +111,8 @@ impl Classes {
     pub fn fit_together(&self, values: &[Class], fixed: &[PReg]) -> bool {
         let has_room = |(at, &class): (usize, &Class)| {
             let others = values.iter().enumerate().filter(|other| other.0 != at);
-            let by_values: usize = others.map(|(_, other)| self.blocked(class)[other.index()]).sum();
+            let by_values: usize =
+                others.map(|(_, other)| self.blocked(class)[other.index()]).sum();
             let by_fixed: usize = fixed.iter().map(|&reg| self.overlapping(class, reg)).sum();
             by_values + by_fixed < self.tight.order(class).len()
         };

@@ -30,7 +30,8 @@ impl Control {
         };
         // Of several that would do, the plainest is the one that compilers use.
         let plainest = |all, none, inputs| {
-            let fitting = with(all, none).filter(|it| it.stands_alone() && it.inputs().count() == inputs);
+            let fitting =
+                with(all, none).filter(|it| it.stands_alone() && it.inputs().count() == inputs);
             let rank = |it: &&Operation| {
                 (it.has(Flags::LOAD), it.slots.len(), target.opcode_name(it.opcode).len())
             };
@@ -46,7 +47,11 @@ impl Control {
         Control {
             can_jump: target.jump().is_some(),
             branches: with(branch, unconditional).filter(is_branch).cloned().collect(),
-            indirect: plainest(branch | Flags::INDIRECT | Flags::BARRIER, Flags::CALL | Flags::RETURN, 1),
+            indirect: plainest(
+                branch | Flags::INDIRECT | Flags::BARRIER,
+                Flags::CALL | Flags::RETURN,
+                1,
+            ),
             ret: plainest(Flags::RETURN | Flags::TERMINATOR, Flags::CALL, 0),
             call: plainest(Flags::CALL, Flags::RETURN | Flags::TERMINATOR, 0).zip(mask(classes)),
             frame_setup: plainest(Flags::FRAME_SETUP, Flags::empty(), 0),
@@ -58,6 +63,8 @@ impl Control {
 /// The mask that preserves the callee-saved registers and as little else as possible.
 fn mask(classes: &Classes) -> Option<RegMask> {
     let (target, saved) = (classes.target, classes.machine.callee_saved());
-    let fitting = target.masks().filter(|&mask| saved.iter().all(|&reg| target.preserves(mask, reg)));
-    fitting.min_by_key(|&mask| target.registers().filter(|&reg| target.preserves(mask, reg)).count())
+    let fitting =
+        target.masks().filter(|&mask| saved.iter().all(|&reg| target.preserves(mask, reg)));
+    fitting
+        .min_by_key(|&mask| target.registers().filter(|&reg| target.preserves(mask, reg)).count())
 }

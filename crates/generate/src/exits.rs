@@ -21,7 +21,8 @@ impl Builder<'_> {
             let total: u64 = node.edges.iter().map(|edge| u64::from(edge.1)).sum();
             for (position, &(to, weight)) in node.edges.iter().enumerate() {
                 let to = Block::new(to);
-                let probability = Probability((u64::from(Probability::ONE.0) * u64::from(weight) / total) as u32);
+                let probability =
+                    Probability((u64::from(Probability::ONE.0) * u64::from(weight) / total) as u32);
                 self.function[Block::new(at)].successors.push(Edge { to, probability });
                 let flags = match (self.way_out(node), position) {
                     (Exit::ComputedGoto, _) => BlockFlags::ADDRESS_TAKEN,
@@ -43,9 +44,11 @@ impl Builder<'_> {
         ];
         for block in self.function.layout.clone() {
             let flags = self.function[block].flags;
-            let words: Vec<_> = WORDS.iter().filter(|it| flags.contains(it.0)).map(|it| it.1).collect();
+            let words: Vec<_> =
+                WORDS.iter().filter(|it| flags.contains(it.0)).map(|it| it.1).collect();
             if !words.is_empty() {
-                self.function[block].header = self.function.keep(&format!(" ({})", words.join(", ")));
+                self.function[block].header =
+                    self.function.keep(&format!(" ({})", words.join(", ")));
             }
         }
     }
@@ -129,11 +132,17 @@ impl Builder<'_> {
         for _ in 0..self.rng.usize(0..=3) {
             let at = self.any_variable();
             let class = self.variables[at].class;
-            let is_free = |reg| arguments.iter().all(|it| it.1 != at && !self.target.overlap(it.0, reg));
-            let free = machine.order(class).iter().find(|&&it| is_free(it) && !machine.is_callee_saved(it));
+            let is_free =
+                |reg| arguments.iter().all(|it| it.1 != at && !self.target.overlap(it.0, reg));
+            let free = machine
+                .order(class)
+                .iter()
+                .find(|&&it| is_free(it) && !machine.is_callee_saved(it));
             let taken: Vec<_> = arguments.iter().map(|it| it.0).chain(free.copied()).collect();
             let mut passed = arguments.iter().map(|it| self.variables[it.1].class).chain([class]);
-            if self.target.can_allocate() && passed.all(|it| self.classes.fit_together(&[it], &taken)) {
+            if self.target.can_allocate()
+                && passed.all(|it| self.classes.fit_together(&[it], &taken))
+            {
                 arguments.extend(free.map(|&reg| (reg, at)));
             }
         }

@@ -47,7 +47,12 @@ impl Hard {
 /// # Panics
 ///
 /// If [`can_generate`](crate::can_generate) does not hold.
-pub fn generate_hard(target: &'static Target, hard: Hard, instructions: usize, ssa: bool) -> Function {
+pub fn generate_hard(
+    target: &'static Target,
+    hard: Hard,
+    instructions: usize,
+    ssa: bool,
+) -> Function {
     let subregisters = hard == Hard::WideTuples;
     let shape = Shape { ssa, subregisters, undefined: false, ..Shape::default() };
     let catalog = Catalog::of(target, shape.min_regs);
@@ -74,7 +79,9 @@ fn build(catalog: &'static Catalog, shape: &Shape, hard: Hard, repeats: usize) -
         match hard {
             Hard::PhiChain if plan.nodes[at].exit == Exit::Jump => builder.update(0),
             Hard::PhiChain => {}
-            Hard::ManyLive if at == 1 || at == 2 => (at - 1..repeats).step_by(2).for_each(|it| builder.update(it)),
+            Hard::ManyLive if at == 1 || at == 2 => {
+                (at - 1..repeats).step_by(2).for_each(|it| builder.update(it))
+            }
             Hard::WideTuples if !builder.parts(variables[0]).is_empty() => {
                 builder.assemble(variable);
                 builder.write_part((variable + 1) % variables.len());
@@ -90,10 +97,14 @@ fn build(catalog: &'static Catalog, shape: &Shape, hard: Hard, repeats: usize) -
 fn widest(catalog: &Catalog) -> Class {
     let (classes, target) = (&catalog.classes, catalog.classes.target);
     let mut by_width = classes.usable().to_vec();
-    by_width.sort_by_key(|&class| std::cmp::Reverse((classes.width(class), target.lanes(class).len())));
+    by_width
+        .sort_by_key(|&class| std::cmp::Reverse((classes.width(class), target.lanes(class).len())));
     let has_parts = |&class: &Class| {
         let parts = classes.parts(class);
-        target.grains(class).iter().all(|&grain| parts.iter().any(|part| grain.contains(part.lanes)))
+        target
+            .grains(class)
+            .iter()
+            .all(|&grain| parts.iter().any(|part| grain.contains(part.lanes)))
     };
     by_width.into_iter().find(has_parts).unwrap_or(catalog.groups[0][0])
 }

@@ -56,13 +56,15 @@ impl Plan {
         let unsplittable = shape.unsplittable && chance(rng, 35);
         let may_invoke = unsplittable && shape.calls && control.call.is_some();
         let may_enter = |from, to| {
-            irreducible || loops.iter().all(|&(head, latch)| from >= head || to <= head || to > latch)
+            irreducible
+                || loops.iter().all(|&(head, latch)| from >= head || to <= head || to > latch)
         };
         let mut plan = Plan::default();
         let mut is_entered = vec![false; count + 1];
         for at in 0..last {
             let next = (at + 1, rng.u32(1..=8));
-            let mut far: Vec<_> = (at + 2..count.min(at + 9)).filter(|&to| may_enter(at, to)).collect();
+            let mut far: Vec<_> =
+                (at + 2..count.min(at + 9)).filter(|&to| may_enter(at, to)).collect();
             rng.shuffle(&mut far);
             let mut far: Vec<_> = far.into_iter().take(3).map(|to| (to, rng.u32(1..=8))).collect();
             let back = loops.iter().find(|it| it.1 == at).map(|it| (it.0, rng.u32(4..=60)));

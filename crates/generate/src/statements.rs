@@ -56,12 +56,17 @@ impl Builder<'_> {
         let parts = self.parts(class);
         if !parts.is_empty() && self.chance(50) {
             let part = pick(&mut self.rng, parts);
-            (class, defined, value) = (part.exact, part.lanes.extract(defined), value.at(part.index));
+            (class, defined, value) =
+                (part.exact, part.lanes.extract(defined), value.at(part.index));
         }
         // In the middle of setting up an instruction, the inputs chosen for it must stay whole.
-        let keeps_lanes = |it: &Variable| defined.contains(it.defined) && it.vreg != value.vreg().expect("a variable");
+        let keeps_lanes = |it: &Variable| {
+            defined.contains(it.defined) && it.vreg != value.vreg().expect("a variable")
+        };
         let to = self.find_variable(|it| classes.can_copy(class, it.class) && keeps_lanes(it));
-        if let Some(to) = to.filter(|&to| defined.overlaps(self.target.lanes(self.variables[to].class))) {
+        if let Some(to) =
+            to.filter(|&to| defined.overlaps(self.target.lanes(self.variables[to].class)))
+        {
             self.assign(to, value, defined);
         }
     }
@@ -70,7 +75,8 @@ impl Builder<'_> {
         let first = self.variables[a];
         let is_partner = |it: &Variable| it.class == first.class && it.vreg != first.vreg;
         let Some(b) = self.find_variable(is_partner) else { return };
-        let saved = if self.shape.ssa { self.read(a) } else { self.copied(first.class, self.read(a)) };
+        let saved =
+            if self.shape.ssa { self.read(a) } else { self.copied(first.class, self.read(a)) };
         self.assign(a, self.read(b), self.variables[b].defined);
         self.assign(b, saved, first.defined);
     }
@@ -100,7 +106,12 @@ impl Builder<'_> {
     }
 
     /// Makes a value ready to be the last input of an operation that takes one like it.
-    fn as_input(&mut self, operation: &Operation, value: RegOperand, class: Class) -> Option<(usize, Operand)> {
+    fn as_input(
+        &mut self,
+        operation: &Operation,
+        value: RegOperand,
+        class: Class,
+    ) -> Option<(usize, Operand)> {
         let (at, home) = operation.inputs().filter(|it| self.classes.alike(it.1, class)).last()?;
         let is_ready = value.subreg.is_whole() && self.function.operand_class(&value) == Some(home);
         Some((at, if is_ready { value } else { self.copied(home, value) }.into()))
@@ -118,7 +129,8 @@ impl Builder<'_> {
     fn compute(&mut self, at: usize) {
         let class = self.variables[at].class;
         let Some(operation) = self.draw_computation(class) else { return self.assemble(at) };
-        let is_direct = !self.shape.ssa && self.can_write(operation, class, class) && self.chance(60);
+        let is_direct =
+            !self.shape.ssa && self.can_write(operation, class, class) && self.chance(60);
         let mut given = Vec::new();
         if is_direct {
             given.push((0, RegOperand::write(self.variables[at].vreg).into()));
@@ -133,14 +145,20 @@ impl Builder<'_> {
             given.extend(operation.inputs().next().map(undefined));
         }
         let inst = self.operate(operation, &given);
-        let implicit = operation.data.implicit_defs.iter().filter_map(|&reg| Some((reg, self.classes.holder(reg)?)));
-        let fixed_result = implicit.last().map(|(reg, class)| (self.copied(class, RegOperand::read(reg)), class));
+        let implicit = operation
+            .data
+            .implicit_defs
+            .iter()
+            .filter_map(|&reg| Some((reg, self.classes.holder(reg)?)));
+        let fixed_result =
+            implicit.last().map(|(reg, class)| (self.copied(class, RegOperand::read(reg)), class));
         if is_direct {
             self.variables[at].defined = self.target.lanes(class);
         } else if operation.data.defs > 0 {
             self.assign(at, self.result(inst, 0), self.target.lanes(class));
         }
-        let others = (1..operation.data.defs).filter_map(|at| Some((self.result(inst, at), operation.home(at)?)));
+        let others = (1..operation.data.defs)
+            .filter_map(|at| Some((self.result(inst, at), operation.home(at)?)));
         for (value, class) in others.chain(fixed_result).collect::<Vec<_>>() {
             if self.chance(80) {
                 self.consume(value, class);
@@ -163,7 +181,9 @@ impl Builder<'_> {
     pub fn update(&mut self, at: usize) {
         let class = self.variables[at].class;
         for _ in 0..8 {
-            let Some(operation) = self.catalog.draw(&mut self.rng, class, Trait::Plain) else { break };
+            let Some(operation) = self.catalog.draw(&mut self.rng, class, Trait::Plain) else {
+                break;
+            };
             let home = operation.home(0).expect("a plain operation has a result");
             let result = Operand::from(RegOperand::write(self.function.add_vreg(home)));
             let input = match tied_input(operation) {
@@ -197,7 +217,8 @@ impl Builder<'_> {
         let mut given = vec![(0, place.into())];
         given.extend(tied_input(operation).map(|input| (input, place.into())));
         let inst = self.operate(operation, &given);
-        self.function[inst].operands[0] = self.redefine_part(at, part, keep_rest || operation.ties(0)).into();
+        self.function[inst].operands[0] =
+            self.redefine_part(at, part, keep_rest || operation.ties(0)).into();
     }
 
     /// Builds a variable from parts that are often those of other tuples, or its own: a swizzle.
@@ -207,7 +228,9 @@ impl Builder<'_> {
         self.rng.shuffle(&mut parts);
         // Whole registers of the bank first, so that a tuple is not built from slivers.
         let grains = self.target.grains(class);
-        parts.sort_by_key(|it| grains.iter().any(|&grain| grain.overlaps(it.lanes) && !it.lanes.contains(grain)));
+        parts.sort_by_key(|it| {
+            grains.iter().any(|&grain| grain.overlaps(it.lanes) && !it.lanes.contains(grain))
+        });
         let (mut written, mut pieces) = (Lanes::NONE, Vec::<(Part, RegOperand)>::new());
         for part in parts {
             let lanes = self.target.written_lanes(class, part.index).expect("its own part");
@@ -244,7 +267,9 @@ impl Builder<'_> {
         let Some(&part) = self.parts(class).iter().rfind(zeroes_rest) else { return };
         let operation = self.catalog.draw(&mut self.rng, part.class, Trait::Plain);
         let fits = |it: &&Operation| {
-            it.home(0).is_some_and(|home| self.target.matching_subclass(class, part.index, home).is_some())
+            it.home(0).is_some_and(|home| {
+                self.target.matching_subclass(class, part.index, home).is_some()
+            })
         };
         let Some(operation) = operation.filter(fits) else { return };
         let inst = self.operate(operation, &[]);

@@ -112,7 +112,8 @@ impl Builder<'_> {
         }
         let result = self.redefine(at, self.variables[at].defined);
         let base = RegOperand { tied_to: Some(0), ..base };
-        let operands = smallvec![result.into(), base.into(), value.into(), Operand::SubReg(part.index)];
+        let operands =
+            smallvec![result.into(), base.into(), value.into(), Operand::SubReg(part.index)];
         self.emit(Opcode::INSERT_SUBREG, operands);
     }
 
@@ -128,7 +129,9 @@ impl Builder<'_> {
             if self.is_whole(at) && self.classes.alike(variable.class, class) {
                 return self.read(at);
             }
-            let fits = |it: &&Part| variable.defined.contains(it.lanes) && self.classes.alike(it.exact, class);
+            let fits = |it: &&Part| {
+                variable.defined.contains(it.lanes) && self.classes.alike(it.exact, class)
+            };
             let parts: Vec<_> = self.parts(variable.class).iter().filter(fits).collect();
             if !parts.is_empty() {
                 return self.read(at).at(pick(&mut self.rng, &parts).index);
@@ -150,7 +153,8 @@ impl Builder<'_> {
                 let address: Vec<_> = load.inputs().map(|it| (it.0, Operand::NoReg)).collect();
                 let inst = self.operate(load, &address);
                 let bits: u32 = self.target.class(class).lane_bits.iter().sum();
-                let text = self.function.keep(&format!("(dereferenceable invariant load (s{bits}))"));
+                let text =
+                    self.function.keep(&format!("(dereferenceable invariant load (s{bits}))"));
                 self.function[inst].memory = MemoryFlags::LOAD | MemoryFlags::INVARIANT;
                 self.function[inst].memory_text = text;
                 self.result(inst, 0)

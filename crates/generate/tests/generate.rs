@@ -20,7 +20,8 @@ fn assert_valid(function: &Function, ssa: bool) {
     }
     assert!(ssa || function.stage() >= Stage::Virtual, "{} is not lowered", function.name);
     let mut defined = BTreeSet::new();
-    let mut results = function.code().flat_map(|it| function[it.1].defs()).filter_map(|it| it.vreg());
+    let mut results =
+        function.code().flat_map(|it| function[it.1].defs()).filter_map(|it| it.vreg());
     assert!(!ssa || results.all(|vreg| defined.insert(vreg)), "{} is not in SSA", function.name);
 }
 
