@@ -125,9 +125,12 @@ impl Catalog {
         for share in [3, 1] {
             let among = if chance(rng, 85) { self.groups.len().min(2) } else { self.groups.len() };
             let group = &self.groups[rng.usize(..among)];
+            let tuples: Vec<_> =
+                group.iter().copied().filter(|&it| self.classes.width(it) > 1).take(6).collect();
             for _ in 0..rng.usize(1..=2) {
                 let among = if chance(rng, 50) { group.len().min(3) } else { group.len() };
-                let class = pick(rng, &group[..among]);
+                let wants_tuple = with_parts && !tuples.is_empty() && chance(rng, 35);
+                let class = pick(rng, if wants_tuple { &tuples } else { &group[..among] });
                 palette.extend(std::iter::repeat_n(class, share));
                 let parts = self.classes.parts(class);
                 if with_parts && !parts.is_empty() {
@@ -190,7 +193,12 @@ fn groups(classes: &Classes, operations: &[Operation]) -> Vec<Vec<Class>> {
     ranked.retain(|&it| {
         (uses[it] > 0 || is_own(it) || operations.is_empty()) && classes.width(it) <= 4
     });
-    ranked.sort_by_key(|&class| std::cmp::Reverse(uses[class]));
+    // Scalable vectors have many opcodes and appear in few programs.
+    let is_scalable = |class| {
+        let stack = classes.machine.spill_form(class).and_then(|form| form.stack_id.as_deref());
+        stack.is_some_and(|id| id.starts_with("scalable"))
+    };
+    ranked.sort_by_key(|&class| (is_scalable(class), std::cmp::Reverse(uses[class])));
     let banks = target.banks().map(|(bank, _)| Some(bank)).chain([None]);
     let members =
         |bank| ranked.iter().copied().filter(|&it| target.class(it).bank == bank).collect();

@@ -61,7 +61,7 @@ impl Operation {
 
     /// The class of a new register for an operand.
     pub fn home(&self, at: usize) -> Option<Class> {
-        if let Slot::Register { home, .. } = self.slots[at] { Some(home) } else { None }
+        if let Slot::Register { home, .. } = *self.slots.get(at)? { Some(home) } else { None }
     }
 
     /// The register inputs that are not tied, with their positions.
