@@ -83,7 +83,12 @@ inline std::string takeSpillTemplate(Probe &probe, Register value) {
     return "";
   MachineInstr &inst = *probe.block->front().removeFromParent();
   std::string text = probe.instructions->getName(inst.getOpcode()).str();
-  for (const MachineOperand &operand : inst.explicit_operands()) {
+  for (auto [at, operand] : enumerate(inst.explicit_operands())) {
+    // For a class that it cannot spill, an optimised LLVM may run on into another's case.
+    auto *accepted = probe.instructions->getRegClass(inst.getDesc(), at);
+    if (accepted && operand.isReg() && operand.getReg() == value &&
+        !probe.registers->getCommonSubClass(accepted, probe.function->getRegInfo().getRegClass(value)))
+      return "";
     if (operand.isFI())
       addWord(text, "slot");
     else if (operand.isImm())
