@@ -25,6 +25,7 @@ mod function;
 mod inst;
 mod operand;
 mod text;
+mod verify;
 
 pub use block::{Block, BlockData, BlockFlags, Edge, Probability};
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
@@ -34,3 +35,4 @@ pub use function::{
 pub use inst::{Inst, InstData, MemoryFlags, Operands, SlotAccess};
 pub use operand::{Operand, Reg, RegFlags, RegOperand, VReg};
 pub use text::{Symbol, Text};
+pub use verify::{VerifyError, verify};

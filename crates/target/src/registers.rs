@@ -1,6 +1,7 @@
 //! Physical registers, their units and cells, and register masks.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use bitvec::prelude::*;
 use cranelift_entity::{EntityRef, PrimaryMap};
@@ -10,6 +11,8 @@ use smallvec::SmallVec;
 use crate::description::{self, Description};
 use crate::load::{Fault, Loaded, declare};
 use crate::{Cell, Lanes, Named, PReg, RegMask, Target, Unit};
+
+const CUSTOM_MASK_LIMIT: usize = 1024;
 
 #[derive(Default)]
 pub(crate) struct Registers {
@@ -22,6 +25,8 @@ pub(crate) struct Registers {
     by_outline: FxHashMap<(Unit, Unit, usize), SmallVec<[PReg; 1]>>,
     /// The units that each mask preserves.
     masks: Named<BitVec>,
+    /// Masks that input files spell out, numbered after the named ones. Filled from the front.
+    custom_masks: Vec<OnceLock<(String, BitVec)>>,
     llvm_units: Vec<(String, Unit)>,
 }
 
@@ -141,12 +146,29 @@ impl Target {
 
     /// A register mask's name.
     pub fn mask_name(&self, mask: RegMask) -> &str {
-        self.registers.masks.get_index(mask.index()).expect("a mask of this target").0
+        self.registers.mask(mask).expect("a mask of this target").0
+    }
+
+    /// Whether the mask is one of this target's, named or custom.
+    pub fn has_mask(&self, mask: RegMask) -> bool {
+        self.registers.mask(mask).is_some()
+    }
+
+    /// The mask that preserves exactly these registers, named `CustomRegMask(...)` as in MIR.
+    /// `None` once the process has made 1,024 different ones for this target.
+    pub fn custom_mask(&self, preserved: &[PReg]) -> Option<RegMask> {
+        let names: Vec<_> =
+            preserved.iter().map(|&it| format!("${}", self.register_name(it))).collect();
+        let name = format!("CustomRegMask({})", names.join(","));
+        let make = || (name.clone(), self.registers.unit_set(preserved));
+        let at =
+            self.registers.custom_masks.iter().position(|it| it.get_or_init(make).0 == name)?;
+        Some(RegMask::new(self.registers.masks.len() + at))
     }
 
     /// Whether a call with this mask leaves the unit alone.
     pub fn preserves_unit(&self, mask: RegMask, unit: Unit) -> bool {
-        self.registers.masks[mask.index()][unit.index()]
+        self.registers.mask(mask).expect("a mask of this target").1[unit.index()]
     }
 
     /// Whether a call with this mask leaves the whole register alone. This is not a matter of
@@ -185,12 +207,10 @@ impl Registers {
             this.table[reg.index()].ambient = true;
         }
         for (name, preserved) in &file.masks {
-            let mut units = bitvec![0; this.units.len()];
-            for unit in this.list(preserved)?.into_iter().flat_map(|reg| this.units_of(reg)) {
-                units.set(unit.index(), true);
-            }
+            let units = this.unit_set(&this.list(preserved)?);
             declare(&mut this.masks, name, units)?;
         }
+        this.custom_masks.resize_with(CUSTOM_MASK_LIMIT, OnceLock::new);
         for (name, reg, lane) in &file.llvm.units {
             let unit = this.units_of(this.named(reg)?).get(*lane).copied();
             let unit = unit.ok_or_else(|| Fault::new(name, "names a lane that is not there"))?;
@@ -258,6 +278,21 @@ impl Registers {
                     top = last;
                 }
             }
+        }
+    }
+
+    fn unit_set(&self, registers: &[PReg]) -> BitVec {
+        let mut units = bitvec![0; self.units.len()];
+        for unit in registers.iter().flat_map(|&reg| self.units_of(reg)) {
+            units.set(unit.index(), true);
+        }
+        units
+    }
+
+    fn mask(&self, mask: RegMask) -> Option<(&str, &BitVec)> {
+        match mask.index().checked_sub(self.masks.len()) {
+            None => self.masks.get_index(mask.index()).map(|(name, units)| (&**name, units)),
+            Some(at) => self.custom_masks.get(at)?.get().map(|(name, units)| (&**name, units)),
         }
     }
 

@@ -1,0 +1,79 @@
+//! From a file to its text.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use ralab_mir::Module;
+use ruzstd::decoding::StreamingDecoder;
+
+use crate::cursor::count_lines;
+use crate::error::Located;
+use crate::{ReadOptions, SyntaxError, read};
+
+/// The most bytes in a text, before and after decompression.
+pub(crate) const SIZE_LIMIT: u64 = 1 << 30;
+
+/// Reads a file, decompressing it if its name ends in `.zst`.
+pub fn read_file(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Module, SyntaxError> {
+    let path = path.as_ref();
+    with_text_of(path, |text| read(text, options))
+}
+
+/// Like [`read_file`], for a file whose content is already in memory.
+pub fn read_bytes(
+    path: impl AsRef<Path>,
+    content: &[u8],
+    options: &ReadOptions,
+) -> Result<Module, SyntaxError> {
+    let path = path.as_ref();
+    with_text(path, content, |text| read(text, options)).map_err(|error| error.in_file(path))
+}
+
+pub(crate) fn with_text_of<T>(path: &Path, parse: impl FnOnce(&str) -> Located<T>) -> Located<T> {
+    let content = load(path).map_err(SyntaxError::new);
+    content.and_then(|it| with_text(path, &it, parse)).map_err(|error| error.in_file(path))
+}
+
+fn with_text<T>(path: &Path, content: &[u8], parse: impl FnOnce(&str) -> Located<T>) -> Located<T> {
+    let expanded;
+    let bytes = if path.extension().is_some_and(|it| it == "zst") {
+        let failed = |error| SyntaxError::new(format_args!("cannot decompress: {error}"));
+        expanded = decompress(content).map_err(failed)?;
+        &expanded
+    } else {
+        content
+    };
+    parse(str::from_utf8(bytes).map_err(|error| {
+        SyntaxError::at(1 + count_lines(&bytes[..error.valid_up_to()]), "the text is not UTF-8")
+    })?)
+}
+
+fn load(path: &Path) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    within_limit(size)?;
+    let mut content = Vec::with_capacity(size as usize);
+    append(file, &mut content)?;
+    Ok(content)
+}
+
+fn decompress(mut frames: &[u8]) -> io::Result<Vec<u8>> {
+    let mut content = Vec::new();
+    while !frames.is_empty() {
+        append(StreamingDecoder::new(&mut frames).map_err(io::Error::other)?, &mut content)?;
+    }
+    Ok(content)
+}
+
+fn append(source: impl Read, content: &mut Vec<u8>) -> io::Result<()> {
+    source.take(SIZE_LIMIT + 1 - content.len() as u64).read_to_end(content)?;
+    within_limit(content.len() as u64)
+}
+
+pub(crate) fn within_limit(size: u64) -> io::Result<()> {
+    if size <= SIZE_LIMIT {
+        return Ok(());
+    }
+    Err(io::Error::other("the text is over the limit of 1 GiB; split the module with llvm-split"))
+}

@@ -1,0 +1,37 @@
+//! LLVM MIR in and out.
+//!
+//! [`read`] takes MIR as `llc` prints it and as people write it, and gives verified functions.
+//! [`write()`] gives MIR that `llc` resumes from. What ralab does not interpret passes from one to
+//! the other untouched. `docs/input.md` lists what is accepted, and the limits.
+//!
+//! This crate depends only on `ralab-mir` and `ralab-target`.
+
+mod cursor;
+mod error;
+mod file;
+mod prologue;
+mod read;
+mod write;
+mod yaml;
+
+use ralab_target::Target;
+
+pub use error::SyntaxError;
+pub use file::{read_bytes, read_file};
+pub use read::{read, read_body};
+pub use write::{write, write_body, write_function};
+
+/// What the reader is told besides the text.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct ReadOptions {
+    /// The target, whatever the text says.
+    pub target: Option<&'static Target>,
+}
+
+impl ReadOptions {
+    /// Options that override the text's target, if one is given.
+    pub fn for_target(target: impl Into<Option<&'static Target>>) -> ReadOptions {
+        ReadOptions { target: target.into() }
+    }
+}

@@ -1,0 +1,75 @@
+//! What a function's attributes and frame say about the registers that it may use.
+
+use ralab_mir::StackKind;
+use ralab_target::{Conditions, FrameFacts, FramePointerUse, Machine, PReg, Target};
+
+use super::header::{Header, physical_register, stack_kind};
+use crate::error::Located;
+use crate::prologue::Attributes;
+use crate::yaml::Node;
+
+pub fn machine(
+    target: &'static Target,
+    header: &Header<'_>,
+    stack: &Node<'_>,
+    attributes: &Attributes<'_>,
+) -> Located<&'static Machine> {
+    let mut reserved = Vec::new();
+    if !target.reserving_keys().is_empty() {
+        let info = header.get("machineFunctionInfo")?;
+        for key in target.reserving_keys() {
+            reserved.extend(registers(target, info.get(key)?)?);
+        }
+    }
+    let key = "calleeSavedRegisters";
+    let callee_saved = header.has(key).then(|| registers(target, &header.get(key)?)).transpose()?;
+    Ok(target.machine(&Conditions {
+        cpu: attributes.cpu(),
+        features: attributes.features(),
+        convention: attributes.convention,
+        callee_saved,
+        reserved,
+        frame: frame(header, stack, attributes)?,
+    }))
+}
+
+fn registers(target: &Target, node: &Node<'_>) -> Located<Vec<PReg>> {
+    let named = node.one_or_many().iter().filter(|it| it.text() != Ok("$noreg"));
+    named.map(|it| physical_register(target, it)).collect()
+}
+
+fn frame(
+    header: &Header<'_>,
+    stack: &Node<'_>,
+    attributes: &Attributes<'_>,
+) -> Located<FrameFacts> {
+    let info = header.get("frameInfo")?;
+    let flag = |key| info.get(key)?.flag();
+    let call_frame = info.get("maxCallFrameSize")?;
+    let mut facts = FrameFacts {
+        frame_pointer: match attributes.value("frame-pointer") {
+            None | Some("none") => FramePointerUse::IfNeeded,
+            Some("non-leaf-no-reserve") => FramePointerUse::IfCalling,
+            Some(_) => FramePointerUse::Always,
+        },
+        has_calls: flag("hasCalls")?,
+        frame_is_observed: flag("isFrameAddressTaken")?
+            || flag("hasStackMap")?
+            || flag("hasPatchPoint")?
+            || header.flag("hasEHFunclets")?
+            || header.flag("callsUnwindInit")?
+            || header.flag("callsEHReturn")?,
+        stack_pointer_moves: flag("hasOpaqueSPAdjustment")?,
+        forces_realignment: attributes.has("stackrealign") || attributes.has("alignstack"),
+        max_align: info.get("maxAlignment")?.number()?,
+        // LLVM writes "not computed" as the largest 32-bit number.
+        max_call_frame: Some(call_frame.number()?)
+            .filter(|&it| !call_frame.is_absent() && it != u64::from(u32::MAX)),
+        local_bytes: info.get("localFrameSize")?.number()?,
+    };
+    for object in stack.items()? {
+        facts.stack_pointer_moves |= stack_kind(object)? == StackKind::VariableSized;
+        facts.max_align = facts.max_align.max(object.get("alignment")?.number()?);
+    }
+    Ok(facts)
+}

@@ -1,0 +1,103 @@
+//! The MIR reader.
+//!
+//! A file is cut into documents, which are read in parallel. For each, `header` reads the keys,
+//! `body` the blocks and `instruction` the code, all into one [`Builder`].
+
+mod body;
+mod builder;
+mod conditions;
+mod constraints;
+mod header;
+mod instruction;
+mod memory;
+mod operand;
+
+use std::borrow::Cow;
+
+use ralab_mir::{Function, Module};
+use ralab_target::{Conditions, Target};
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+pub(crate) use self::builder::Builder;
+use crate::cursor::Span;
+use crate::error::{Located, excerpt};
+use crate::prologue::{self, Definitions};
+use crate::{ReadOptions, SyntaxError, file, yaml};
+
+/// Reads a MIR file's text and verifies each function.
+pub fn read(text: &str, options: &ReadOptions) -> Result<Module, SyntaxError> {
+    read_mir(&normalise(text)?, options)
+}
+
+/// Reads blocks alone, as a function named `f` of a built-in target. Any `%stack.N` is a spill
+/// slot, as large as its accesses.
+pub fn read_body(target: &str, body: &str) -> Result<Function, SyntaxError> {
+    let machine =
+        Target::builtin(target).map_err(SyntaxError::new)?.machine(&Conditions::default());
+    let text = normalise(body)?;
+    let lines = body::significant_lines(Span { line: 1, text: &text });
+    let mut builder = Builder::new(Function::new("f", machine), 1, text.len());
+    builder.invents_slots = true;
+    builder.declare_blocks(&lines)?;
+    builder.read_blocks(&lines)?;
+    builder.finish()
+}
+
+/// The text without a byte-order mark, and with plain line feeds.
+pub(crate) fn normalise(text: &str) -> Located<Cow<'_, str>> {
+    file::within_limit(text.len() as u64).map_err(SyntaxError::new)?;
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let has_returns = memchr::memchr(b'\r', text.as_bytes()).is_some();
+    Ok(if has_returns { text.replace("\r\n", "\n").into() } else { text.into() })
+}
+
+fn read_mir(text: &str, options: &ReadOptions) -> Located<Module> {
+    let documents: Vec<_> = yaml::documents(text).collect();
+    let opening = documents.iter().take_while(|it| is_module(it.text) || is_blank(it.text)).count();
+    let prologue = &text[..documents[..opening].iter().map(|it| it.text.len()).sum()];
+    let documents: Vec<_> = documents[opening..].iter().filter(|it| !is_blank(it.text)).collect();
+    if documents.is_empty() && !prologue.lines().any(is_module)
+        || !documents.is_empty() && !has_body(text)
+    {
+        return Err(SyntaxError::at(
+            documents.first().map_or(1, |it| it.line),
+            "found no machine function; make MIR with `llc -stop-before=register-coalescer`",
+        ));
+    }
+    let target = options.target.map_or_else(|| named_target(prologue), Ok)?;
+    let definitions = Definitions::scan(prologue);
+    let read_one = |&&document: &&Span<'_>| header::read_function(document, target, &definitions);
+    // Collected whole, so that the first fault of the file is reported on any number of threads.
+    let functions: Vec<_> = documents.par_iter().map(read_one).collect();
+    let functions = functions.into_iter().collect::<Located<Vec<_>>>()?;
+    let mut names = FxHashSet::default();
+    if let Some(at) = functions.iter().position(|function| !names.insert(&function.name)) {
+        let cause = format_args!("there are two functions `{}`", excerpt(&functions[at].name));
+        return Err(SyntaxError::at(documents[at].line, cause));
+    }
+    Ok(Module { target, ir: prologue.into(), functions })
+}
+
+/// Whether the text has a top-level `body` key, as all MIR with code does.
+pub(crate) fn has_body(text: &str) -> bool {
+    text.starts_with("body") || memchr::memmem::find(text.as_bytes(), b"\nbody").is_some()
+}
+
+fn is_module(document: &str) -> bool {
+    document.strip_prefix("---").is_some_and(|rest| rest.trim_ascii_start().starts_with('|'))
+}
+
+fn is_blank(document: &str) -> bool {
+    let says_nothing = |line: &str| matches!(line, "" | "---" | "...") || line.starts_with('#');
+    document.lines().map(str::trim_ascii).all(says_nothing)
+}
+
+fn named_target(prologue: &str) -> Located<&'static Target> {
+    let Some(triple) = prologue::triple(prologue) else {
+        let names = Target::builtin_names().collect::<Vec<_>>().join(", ");
+        let cause = format_args!("the file has no `target triple`; give --target one of {names}");
+        return Err(SyntaxError::at(1, cause));
+    };
+    Target::builtin(triple.text).map_err(|error| SyntaxError::at(triple.line, error))
+}

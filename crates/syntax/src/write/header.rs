@@ -1,0 +1,169 @@
+//! The top-level keys of a function's document. Those that follow from the code are made afresh;
+//! the rest are written as they were read.
+
+use ralab_mir::{Reg, StackKind, StackObjectData};
+use ralab_target::OpcodeFlags;
+
+use super::Writer;
+use crate::cursor::Span;
+use crate::yaml::{self, Entry, Node};
+
+/// The keys that are made afresh, in LLVM's order.
+const REGENERATED: [&str; 8] =
+    ["name", "noPhis", "isSSA", "noVRegs", "registers", "liveins", "stack", "jumpTable"];
+
+impl<'a> Writer<'a> {
+    pub(super) fn header(&mut self) {
+        let sections = &self.function.sections;
+        for section in sections.iter() {
+            if !self.regenerate(&section.key) && !section.text.is_empty() {
+                self.put(section.text.trim_end_matches('\n')).put("\n");
+            }
+        }
+        for key in REGENERATED {
+            if sections.iter().all(|section| &*section.key != key) {
+                self.regenerate(key);
+            }
+        }
+        if sections.is_empty() {
+            self.keys_for_new_function();
+        }
+    }
+
+    fn regenerate(&mut self, key: &str) -> bool {
+        let function = self.function;
+        match key {
+            "name" => self.scalar(key, &yaml::scalar(&function.name)),
+            "noPhis" => self.flag(key, !self.names.has_phis),
+            "isSSA" => self.flag(key, self.is_ssa()),
+            "noVRegs" => self.flag(key, !self.names.has_vregs),
+            "registers" => self.registers(),
+            "liveins" => self.live_ins(),
+            "stack" => self.list(key, function.stack.values(), Self::stack_object),
+            "jumpTable" => self.jump_tables(),
+            _ => return false,
+        }
+        true
+    }
+
+    fn keys_for_new_function(&mut self) {
+        let function = self.function;
+        self.flag("tracksRegLiveness", true);
+        let calls = OpcodeFlags::CALL | OpcodeFlags::FRAME_SETUP;
+        if function.code().any(|(_, inst)| function.flags(inst).intersects(calls)) {
+            self.put("frameInfo:\n  adjustsStack:    true\n  hasCalls:        true\n");
+        }
+    }
+
+    /// The value that a key had in the file.
+    fn original(&self, key: &'a str) -> Option<Node<'a>> {
+        let section = self.function.sections.iter().find(|section| &*section.key == key)?;
+        Entry { key, span: Span { line: 1, text: &section.text } }.parse().ok()
+    }
+
+    /// LLVM takes `isSSA` to mean "before PHI elimination", so code that has left SSA form does
+    /// not return to it by chance, and allocated code is never in it.
+    fn is_ssa(&self) -> bool {
+        let had_left = self.original("isSSA").is_some_and(|it| it.flag() == Ok(false));
+        let was_allocated = !self.names.has_vregs && !self.function.vregs.is_empty();
+        self.names.is_ssa && !had_left && !was_allocated
+    }
+
+    fn scalar(&mut self, key: &str, value: &str) {
+        const PADDING: &str = "                ";
+        self.put(key)
+            .put(":")
+            .put(&PADDING[key.len().min(PADDING.len() - 1)..])
+            .put(value)
+            .put("\n");
+    }
+
+    fn flag(&mut self, key: &str, value: bool) {
+        self.scalar(key, if value { "true" } else { "false" });
+    }
+
+    fn list<T>(
+        &mut self,
+        key: &str,
+        items: impl Iterator<Item = T>,
+        put_item: impl Fn(&mut Self, T),
+    ) {
+        let mut items = items.peekable();
+        if items.peek().is_none() {
+            return self.scalar(key, "[]");
+        }
+        self.put(key).put(":\n");
+        for item in items {
+            put_item(self.put("  - "), item);
+            self.put("\n");
+        }
+    }
+
+    fn reg_field(&mut self, key: &str, reg: Option<Reg>) {
+        if let Some(reg) = reg.filter(|&reg| self.names.has(reg)) {
+            self.put(", ").put(key).put(": '").reg(reg).put("'");
+        }
+    }
+
+    fn registers(&mut self) {
+        let (function, target) = (self.function, self.target);
+        let numbered = self.names.usage.iter().filter(|(_, it)| it.in_code && it.name.is_none());
+        let numbered: Vec<_> = numbered.map(|(vreg, _)| vreg).collect();
+        self.list("registers", numbered.into_iter(), |this, vreg| {
+            let data = &function[vreg];
+            this.put("{ id: ")
+                .put_number(vreg.as_u32())
+                .put(", class: ")
+                .put(target.class_name(data.class));
+            this.reg_field("preferred-register", data.preferred);
+            if !data.flags.is_empty() {
+                this.put(", flags: ").put(&function[data.flags]);
+            }
+            this.put(" }");
+        });
+    }
+
+    fn live_ins(&mut self) {
+        self.list("liveins", self.function.live_ins.iter(), |this, &(preg, vreg)| {
+            this.put("{ reg: '").reg(preg).put("'");
+            this.reg_field("virtual-reg", vreg.map(Reg::Virtual));
+            this.put(" }");
+        });
+    }
+
+    fn stack_object(&mut self, object: &StackObjectData) {
+        let function = self.function;
+        if !object.entry.is_empty() {
+            self.put(&function[object.entry]);
+            return;
+        }
+        self.put("{ id: ").put_number(object.number);
+        match object.kind {
+            StackKind::Local => self.put(", size: ").put_number(object.bytes),
+            StackKind::Spill => self.put(", type: spill-slot, size: ").put_number(object.bytes),
+            StackKind::VariableSized => self.put(", type: variable-sized"),
+        };
+        self.put(", alignment: ").put_number(object.align);
+        if let Some(id) = object.stack_id {
+            self.put(", stack-id: ").put(&function[id]);
+        }
+        self.put(" }");
+    }
+
+    fn jump_tables(&mut self) {
+        let function = self.function;
+        if function.jump_tables.is_empty() {
+            return;
+        }
+        let kind = self.original("jumpTable").and_then(|it| Some(it.require("kind").ok()?.flow()));
+        self.put("jumpTable:\n  kind:            ").put(kind.as_deref().unwrap_or("block-address"));
+        self.put("\n  entries:\n");
+        for table in &function.jump_tables {
+            self.put("    - id:              ")
+                .put_number(table.number)
+                .put("\n      blocks:          [ ");
+            self.put_list(&table.blocks, |this, &block| _ = this.put("'").block(block).put("'"));
+            self.put(" ]\n");
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! The MIR writer.
+
+mod body;
+mod header;
+mod names;
+
+use ralab_mir::{Function, Module};
+use ralab_target::Target;
+use rayon::prelude::*;
+
+use self::names::Names;
+use crate::prologue;
+
+/// A module as the text of a MIR file.
+pub fn write(module: &Module) -> String {
+    let mut pieces = vec![target_comment(module.target, &module.ir), module.ir.to_string()];
+    if !module.ir.is_empty() && !module.ir.ends_with('\n') {
+        pieces.push("\n".into());
+    }
+    pieces.par_extend(module.functions.par_iter().map(document));
+    pieces.concat()
+}
+
+/// One function as the text of a MIR file with no IR module.
+pub fn write_function(function: &Function) -> String {
+    target_comment(function.target(), "") + &document(function)
+}
+
+/// A function's blocks alone, as [`read_body`](crate::read_body) takes them.
+pub fn write_body(function: &Function) -> String {
+    let mut writer = Writer::new(function);
+    writer.body("");
+    writer.text
+}
+
+/// Names the target where the prologue does not, in the way that LLVM's own tests do.
+fn target_comment(target: &Target, prologue: &str) -> String {
+    match prologue::triple(prologue) {
+        Some(_) => String::new(),
+        None => format!("# llc -mtriple={}\n", target.triple()),
+    }
+}
+
+fn document(function: &Function) -> String {
+    let mut writer = Writer::new(function);
+    writer.put("---\n");
+    writer.header();
+    writer.put("body:             |\n");
+    writer.body("  ");
+    writer.put("...\n");
+    writer.text
+}
+
+struct Writer<'a> {
+    function: &'a Function,
+    target: &'static Target,
+    names: Names,
+    text: String,
+}
+
+impl<'a> Writer<'a> {
+    fn new(function: &'a Function) -> Writer<'a> {
+        let text = String::with_capacity(2048 + 96 * function.insts.len());
+        Writer { function, target: function.target(), names: Names::of(function), text }
+    }
+
+    fn put(&mut self, text: &str) -> &mut Self {
+        self.text.push_str(text);
+        self
+    }
+
+    fn put_number(&mut self, number: impl itoa::Integer) -> &mut Self {
+        self.put(itoa::Buffer::new().format(number))
+    }
+
+    fn put_list<T>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        mut put_item: impl FnMut(&mut Self, T),
+    ) {
+        for (at, item) in items.into_iter().enumerate() {
+            if at > 0 {
+                self.put(", ");
+            }
+            put_item(self, item);
+        }
+    }
+}
