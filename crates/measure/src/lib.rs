@@ -1,0 +1,132 @@
+//! The one counter. It reads a function alone, so it treats every tool's output alike.
+//!
+//! `cost` has the weights of LLVM's `RegAllocScore`. Unlike that, it leaves out the program's own
+//! loads and stores, counts a tuple by its registers, and charges for callee-saved registers.
+//!
+//! This crate depends on no coalescer or allocator, so that they can use it to compare candidates.
+
+mod measures;
+mod moves;
+mod registers;
+
+use ralab_live::{Cfg, Frequencies, Loops};
+use ralab_mir::{Block, EntityRef, Function, Inst, InstData};
+use ralab_target::OpcodeFlags;
+
+use crate::measures::rounded;
+pub use crate::measures::{BankUse, Measure, Measures};
+
+const MOVE_COST: f64 = 0.2;
+const SPILL_COST: f64 = 1.0;
+const RELOAD_COST: f64 = 4.0;
+const CHEAP_REMAT_COST: f64 = 0.2;
+const REMAT_COST: f64 = 1.0;
+const CALLEE_SAVED_COST: f64 = 5.0;
+
+/// Measures a function at any stage.
+pub fn count(function: &Function) -> Measures {
+    let cfg = Cfg::compute(function);
+    let mut measures = count_costs_on(function, &cfg);
+    registers::count_banks(function, &cfg, &mut measures);
+    measures
+}
+
+/// Like [`count`], but quicker: pressure and registers used, which need liveness, are left at 0.
+pub fn count_costs(function: &Function) -> Measures {
+    count_costs_on(function, &Cfg::compute(function))
+}
+
+fn count_costs_on(function: &Function, cfg: &Cfg) -> Measures {
+    let mut measures = Tally::of(function, cfg).measures;
+    measures[Measure::CalleeSaved] = registers::callee_saved(function) as f64;
+    measures[Measure::StackBytes] = spill_slot_bytes(function) as f64;
+    measures[Measure::MoveCost] = MOVE_COST * measures[Measure::WeightedMoves];
+    measures[Measure::CalleeSavedCost] = CALLEE_SAVED_COST * measures[Measure::CalleeSaved];
+    measures[Measure::Cost] = Measure::COST_TERMS.iter().map(|&term| measures[term]).sum();
+    Measure::ALL.iter().for_each(|&measure| measures[measure] = rounded(measures[measure]));
+    measures
+}
+
+/// The measures that are sums over instructions.
+struct Tally<'a> {
+    function: &'a Function,
+    frequencies: Frequencies,
+    measures: Measures,
+}
+
+impl<'a> Tally<'a> {
+    fn of(function: &'a Function, cfg: &Cfg) -> Tally<'a> {
+        let frequencies = Frequencies::compute(function, cfg, &Loops::compute(cfg));
+        let mut tally = Tally { function, frequencies, measures: Measures::default() };
+        for (block, inst) in function.code() {
+            tally.measures[Measure::Instructions] += 1.0;
+            tally.add_moves(block, &function[inst]);
+            tally.add_spill_code(tally.frequencies.block(block), inst);
+        }
+        tally
+    }
+
+    fn add(&mut self, (plain, weighted): (Measure, Measure), count: u32, frequency: f64) {
+        self.measures[plain] += f64::from(count);
+        self.measures[weighted] += f64::from(count) * frequency;
+    }
+
+    fn add_moves(&mut self, block: Block, data: &InstData) {
+        let (function, frequency) = (self.function, self.frequencies.block(block));
+        if let Some((to, from)) = data.as_copy().filter(|(to, from)| !to.same_place(from)) {
+            self.add((Measure::Copies, Measure::WeightedCopies), 1, frequency);
+            if !(to.subreg.is_whole() && from.subreg.is_whole()) {
+                self.measures[Measure::SubregCopies] += 1.0;
+            }
+        }
+        moves::for_each(function, data, |transfer| {
+            let on_edge = |from| self.frequencies.edge(function, from, block);
+            let frequency = transfer.edge_from.map_or(frequency, on_edge);
+            self.add((Measure::Moves, Measure::WeightedMoves), transfer.moves, frequency);
+            if transfer.is_virtual {
+                let measures = (Measure::VirtualMoves, Measure::WeightedVirtualMoves);
+                self.add(measures, transfer.moves, frequency);
+            }
+        });
+    }
+
+    fn add_spill_code(&mut self, frequency: f64, inst: Inst) {
+        let function = self.function;
+        if let Some(access) = function[inst].slot_access {
+            let weight = frequency * f64::from(registers_accessed(function, &function[inst]));
+            if access.stores {
+                self.add((Measure::Spills, Measure::WeightedSpills), 1, frequency);
+                self.measures[Measure::SpillCost] += SPILL_COST * weight;
+            }
+            if access.loads {
+                self.add((Measure::Reloads, Measure::WeightedReloads), 1, frequency);
+                self.measures[Measure::ReloadCost] += RELOAD_COST * weight;
+            }
+        } else if function.is_rematerialisable(inst) {
+            let is_cheap = function.flags(inst).contains(OpcodeFlags::CHEAP);
+            self.measures[Measure::Remats] += 1.0;
+            self.measures[Measure::RematCost] +=
+                frequency * if is_cheap { CHEAP_REMAT_COST } else { REMAT_COST };
+        }
+    }
+}
+
+/// How many registers a spill or reload stands for: those of its widest operand that is not there
+/// to address the slot.
+fn registers_accessed(function: &Function, data: &InstData) -> u32 {
+    let values = data.regs().filter(|operand| {
+        !operand.is_implicit() && operand.preg().is_none_or(|it| !function.machine.is_reserved(it))
+    });
+    let classes = values.filter_map(|operand| function.operand_class(operand));
+    classes.map(|class| function.target().class(class).parts).max().unwrap_or(1)
+}
+
+/// The size of the spill slots that the code uses.
+fn spill_slot_bytes(function: &Function) -> u128 {
+    let mut used = bitvec::bitvec![0; function.stack.len()];
+    for access in function.code().filter_map(|(_, inst)| function[inst].slot_access) {
+        used.set(access.slot.index(), true);
+    }
+    let slots = function.stack.iter().filter(|(slot, _)| used[slot.index()]);
+    slots.map(|(_, data)| u128::from(data.bytes)).sum()
+}
