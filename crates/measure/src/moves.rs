@@ -24,7 +24,10 @@ pub(crate) fn for_each(function: &Function, data: &InstData, mut visit: impl FnM
     let part = |operand, index| part_of(function, operand, index).unwrap_or(operand);
     match (data.opcode, data.operands.as_slice()) {
         (Opcode::COPY, &[Operand::Reg(to), Operand::Reg(from), ..]) => transfer(to, from, None),
-        (Opcode::EXTRACT_SUBREG, &[Operand::Reg(to), Operand::Reg(from), Operand::SubReg(at), ..]) => {
+        (
+            Opcode::EXTRACT_SUBREG,
+            &[Operand::Reg(to), Operand::Reg(from), Operand::SubReg(at), ..],
+        ) => {
             transfer(to, part(from, at), None);
         }
         (
@@ -44,7 +47,9 @@ pub(crate) fn for_each(function: &Function, data: &InstData, mut visit: impl FnM
         }
         (_, operands) => {
             for &from in data.regs() {
-                if let Some(&Operand::Reg(to)) = from.tied_to.and_then(|at| operands.get(at as usize)) {
+                if let Some(&Operand::Reg(to)) =
+                    from.tied_to.and_then(|at| operands.get(at as usize))
+                {
                     transfer(to, from, None);
                 }
             }
