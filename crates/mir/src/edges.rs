@@ -1,5 +1,7 @@
 //! Where code can be put on the way from one block to another.
 
+use std::ops::Range;
+
 use cranelift_entity::SecondaryMap;
 use ralab_target::{Opcode, OpcodeFlags};
 use smallvec::SmallVec;
@@ -102,6 +104,28 @@ impl Function {
         middles
     }
 
+    /// Takes out those of the blocks made by [`split_edges`](Self::split_edges) that hold nothing
+    /// but their jump. The function must have no PHIs.
+    pub fn unsplit_edges(&mut self, middles: &[Block]) {
+        if middles.is_empty() {
+            return;
+        }
+        let predecessors = self.predecessors();
+        let mut is_gone = SecondaryMap::<Block, bool>::new();
+        for &middle in middles {
+            if let (&[from], &[Edge { to, .. }]) =
+                (&predecessors[middle][..], &self[middle].successors[..])
+                && self.first_terminator(middle) == 0
+                && self.successors(from).all(|other| other != to)
+            {
+                self.retarget(from, middle, to);
+                self[middle].successors.clear();
+                is_gone[middle] = true;
+            }
+        }
+        self.layout.retain(|&block| !is_gone[block]);
+    }
+
     /// Whether control can run off the end of a block, into the next in the layout.
     pub fn may_fall_through(&self, block: Block) -> bool {
         let last = self[block].insts.last();
@@ -115,22 +139,28 @@ impl Function {
 
     /// Makes `from` go to `middle` instead of `to`, and `middle` to `to`.
     fn redirect(&mut self, from: Block, to: Block, middle: Block) {
+        self.retarget(from, to, middle);
+        self.rename_block_in(to, 0..self.first_insertion_point(to), from, middle);
+        self[middle].successors.push(Edge { to, probability: Probability::ONE });
+    }
+
+    /// Makes the branches and the edge that go from `from` to `old` go to `new`.
+    fn retarget(&mut self, from: Block, old: Block, new: Block) {
         if self.ends_indirectly(from) {
             let entries = self.jump_tables.iter_mut().flat_map(|table| &mut table.blocks);
-            entries.filter(|entry| **entry == to).for_each(|entry| *entry = middle);
+            entries.filter(|entry| **entry == old).for_each(|entry| *entry = new);
         }
-        let terminators = self.first_terminator(from)..self[from].insts.len();
-        let phis = 0..self.first_insertion_point(to);
-        for (block, positions, old) in [(from, terminators, to), (to, phis, from)] {
-            for &inst in &self.blocks[block].insts[positions] {
-                let operands = self.insts[inst].operands.iter_mut();
-                for operand in operands.filter(|operand| **operand == Operand::Block(old)) {
-                    *operand = Operand::Block(middle);
-                }
+        self.rename_block_in(from, self.first_terminator(from)..self[from].insts.len(), old, new);
+        let edges = self[from].successors.iter_mut();
+        edges.filter(|edge| edge.to == old).for_each(|edge| edge.to = new);
+    }
+
+    fn rename_block_in(&mut self, block: Block, positions: Range<usize>, old: Block, new: Block) {
+        for &inst in &self.blocks[block].insts[positions] {
+            let operands = self.insts[inst].operands.iter_mut();
+            for operand in operands.filter(|operand| **operand == Operand::Block(old)) {
+                *operand = Operand::Block(new);
             }
         }
-        let edges = self[from].successors.iter_mut();
-        edges.filter(|edge| edge.to == to).for_each(|edge| edge.to = middle);
-        self[middle].successors.push(Edge { to, probability: Probability::ONE });
     }
 }

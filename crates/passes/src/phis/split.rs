@@ -1,0 +1,81 @@
+//! Which edges into blocks with PHIs get a block of their own.
+
+use ralab_live::Loops;
+use ralab_mir::{Block, Function, RegOperand};
+
+use super::{PhiStrategy, is_late, phis};
+use crate::liveness::Liveness;
+
+/// Past this many successors an edge is so much colder than its block that splitting it pays.
+const WIDE_SWITCH: usize = 32;
+
+/// Edges that were split only so that a coalescer could see copies on them.
+#[derive(Clone, Debug, Default)]
+pub struct PendingEdges {
+    middles: Vec<Block>,
+}
+
+impl PendingEdges {
+    /// Ends PHI elimination after coalescing: an edge on which no copy is left becomes whole again.
+    pub fn settle(self, function: &mut Function) {
+        function.unsplit_edges(&self.middles);
+    }
+}
+
+pub(super) fn split_edges(function: &mut Function, strategy: PhiStrategy) -> PendingEdges {
+    if strategy == PhiStrategy::NoSplit {
+        return PendingEdges::default();
+    }
+    let predecessors = function.predecessors();
+    let judge = (strategy == PhiStrategy::SplitCritical).then(|| Judge::new(function));
+    let mut edges = Vec::new();
+    for &to in function.layout.iter().filter(|&&block| predecessors[block].len() > 1) {
+        let mut sources: Vec<_> = (phis(function, to).flat_map(|phi| phi.inputs))
+            .filter(|(from, input)| {
+                let pays = || judge.as_ref().is_none_or(|it| it.pays(function, *from, to, input));
+                let is_critical = function[*from].successors.len() > 1;
+                is_late(function, *from, to, input) || is_critical && input.is_read() && pays()
+            })
+            .map(|(from, _)| from)
+            .collect();
+        sources.sort_unstable();
+        sources.dedup();
+        sources.retain(|&from| function.can_split_edge(from, to, &predecessors[to]));
+        edges.extend(sources.into_iter().map(|from| (from, to)));
+    }
+    let middles = function.split_edges(&edges);
+    for (&middle, &(_, to)) in middles.iter().zip(&edges) {
+        function[middle].live_ins = function[to].live_ins.clone();
+    }
+    let is_provisional = strategy == PhiStrategy::AfterCoalescing;
+    PendingEdges { middles: if is_provisional { middles } else { Vec::new() } }
+}
+
+struct Judge {
+    liveness: Liveness,
+    loops: Loops,
+}
+
+impl Judge {
+    fn new(function: &Function) -> Judge {
+        let liveness = Liveness::compute(function);
+        Judge { loops: Loops::compute(&liveness.cfg), liveness }
+    }
+
+    /// A copy whose source dies at it will be joined wherever it is. If the source lives on only
+    /// along other edges, splitting this one makes it die. If it lives on along this one, the copy
+    /// will stay, and should not stay inside a loop that the edge leaves. A back edge is left
+    /// whole, since a block on it costs a jump on every trip.
+    fn pays(&self, function: &Function, from: Block, to: Block, input: &RegOperand) -> bool {
+        let around = self.loops.innermost(from);
+        if around.is_some() && around == self.loops.headed_by(to) {
+            return false;
+        }
+        let is_live_into =
+            |block| self.liveness.is_live(function, input, self.liveness.slots.block(block).start);
+        if is_live_into(to) {
+            return around.is_some_and(|around| !self.loops.contains(around, to));
+        }
+        function.successors(from).len() > WIDE_SWITCH || function.successors(from).any(is_live_into)
+    }
+}
