@@ -67,6 +67,9 @@ pub struct VRegData {
     pub preferred: Option<Reg>,
     /// The target's `flags` for it.
     pub flags: Text,
+    /// How many other registers the file mentions before it, if it mentions it. This is the number
+    /// that `llc` gives it on reading.
+    pub ordinal: Option<u32>,
 }
 
 /// An object in the frame.
@@ -180,7 +183,8 @@ impl Function {
 
     /// Makes a virtual register.
     pub fn add_vreg(&mut self, class: Class) -> VReg {
-        self.vregs.push(VRegData { class, name: None, preferred: None, flags: Text::default() })
+        let flags = Text::default();
+        self.vregs.push(VRegData { class, name: None, preferred: None, flags, ordinal: None })
     }
 
     /// Makes a block with a new number. The caller puts it in the layout.

@@ -38,6 +38,7 @@ pub struct Builder {
     others: Vec<Mention>,
     other_of: FxHashMap<Box<str>, usize>,
     number_limit: usize,
+    mentioned: u32,
 }
 
 /// What the text has said of a virtual register so far.
@@ -45,6 +46,7 @@ pub struct Builder {
 pub struct Mention {
     /// Where it first appears, or 0.
     line: u32,
+    ordinal: Option<u32>,
     class: Option<Class>,
     name: Option<Symbol>,
     pub preferred: Option<Reg>,
@@ -66,6 +68,7 @@ impl Builder {
             others: Vec::new(),
             other_of: FxHashMap::default(),
             number_limit: FREE_NUMBERS + text_length,
+            mentioned: 0,
         }
     }
 
@@ -80,7 +83,7 @@ impl Builder {
             self.numbered.resize(index + 1, Mention::default());
         }
         if self.numbered[index].line == 0 {
-            self.numbered[index].line = self.line;
+            self.numbered[index] = self.first_mention(None);
         }
         VReg::new(index)
     }
@@ -94,9 +97,15 @@ impl Builder {
     fn other_vreg(&mut self, spelling: &str, name: Option<Symbol>) -> VReg {
         let index = *self.other_of.entry(spelling.into()).or_insert(self.others.len());
         if index == self.others.len() {
-            self.others.push(Mention { line: self.line, name, ..Mention::default() });
+            let mention = self.first_mention(name);
+            self.others.push(mention);
         }
         VReg::new(self.number_limit + index)
+    }
+
+    fn first_mention(&mut self, name: Option<Symbol>) -> Mention {
+        self.mentioned += 1;
+        Mention { line: self.line, ordinal: Some(self.mentioned - 1), name, ..Mention::default() }
     }
 
     pub fn mention(&mut self, vreg: VReg) -> &mut Mention {
@@ -176,6 +185,7 @@ impl Builder {
                 name: mention.name,
                 preferred,
                 flags: mention.flags,
+                ordinal: mention.ordinal,
             });
             if mention.class.is_none() && mention.line != 0 {
                 let name = excerpt(&function.display_reg(vreg).to_string());

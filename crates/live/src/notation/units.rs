@@ -1,0 +1,66 @@
+//! The live ranges of LLVM's register units.
+
+use ralab_mir::{Block, Function, RegOperand};
+use ralab_target::Unit;
+
+use super::Range;
+use crate::SlotIndexes;
+use crate::access::{self, Moment, Visitor};
+use crate::fixed::incoming_registers;
+use crate::regions::Regions;
+use crate::solver::{Effect, Event, Solver, Unwritten};
+use crate::values::Numberer;
+
+/// The units that are live into the function or a landing pad, by name and in LLVM's order.
+pub(super) fn incoming(function: &Function, slots: &SlotIndexes) -> Vec<(&'static str, Range)> {
+    let target = function.target();
+    let registers = function.layout.iter().flat_map(|&block| incoming_registers(function, block));
+    let mut wanted: Vec<_> = registers.flat_map(|reg| target.units(reg)).collect();
+    wanted.sort_unstable();
+    wanted.dedup();
+    let units = target.llvm_units().filter(|(_, unit)| wanted.binary_search(&unit).is_ok());
+    let regions = Regions::new(function, slots);
+    let mut numberer = Numberer::new(slots, &regions);
+    let range_of = |(name, unit)| {
+        let mut collector = Collector { function, unit, events: Vec::new() };
+        access::visit(function, slots, &regions, &mut collector);
+        let mut solver = Solver::new(&regions, Unwritten::Live);
+        solver.add(&collector.events);
+        numberer.number(solver.finish().segments(0), true);
+        let pieces = numberer.pieces.iter().map(|&(it, value)| (it, numberer.defs[value as usize]));
+        let mut range = Range::new(pieces);
+        // The values that come from outside are made first.
+        let entered = |def: &_| collector.events.iter().any(|it| it.at.index == *def);
+        range.defs.sort_by_cached_key(|def| !(*def == def.base() && entered(def)));
+        (name, range)
+    };
+    units.map(range_of).collect()
+}
+
+struct Collector<'a> {
+    function: &'a Function,
+    unit: Unit,
+    events: Vec<Event>,
+}
+
+impl Visitor for Collector<'_> {
+    fn enter(&mut self, block: Block, at: Moment) {
+        let target = self.function.target();
+        if incoming_registers(self.function, block).any(|it| target.units(it).contains(&self.unit))
+        {
+            self.events.push(Event { effect: Effect::Write, at });
+        }
+    }
+
+    /// LLVM follows only the writes of a reserved register.
+    fn operand(&mut self, operand: &RegOperand, at: Moment) {
+        let target = self.function.target();
+        if operand.preg().is_some_and(|reg| target.units(reg).contains(&self.unit)) {
+            if operand.is_def() {
+                self.events.push(Event { effect: Effect::Write, at });
+            } else if !self.function.machine.is_reserved(target.unit_owner(self.unit)) {
+                self.events.push(Event { effect: Effect::Read, at });
+            }
+        }
+    }
+}
