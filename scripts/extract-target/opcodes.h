@@ -68,12 +68,15 @@ inline json::Array describeOpcodes(const Recipe &recipe, const Probe &probe, con
         addWord(text, "early-clobber");
       operands.push_back(text);
     }
-    groups.add(probe.instructions->getName(number),
-               json::Object{{"defs", opcode.getNumDefs()},
-                            {"operands", std::move(operands)},
-                            {"implicit_defs", file.list(opcode.implicit_defs())},
-                            {"implicit_uses", file.list(opcode.implicit_uses())},
-                            {"flags", opcodeFlags(probe, opcode)}});
+    json::Object entry{{"defs", opcode.getNumDefs()},
+                       {"operands", std::move(operands)},
+                       {"implicit_defs", file.list(opcode.implicit_defs())},
+                       {"implicit_uses", file.list(opcode.implicit_uses())},
+                       {"flags", opcodeFlags(probe, opcode)}};
+    for (const auto &[pattern, meaning] : recipe.meanings)
+      if (matches(pattern, probe.instructions->getName(number)))
+        entry["meaning"] = meaning;
+    groups.add(probe.instructions->getName(number), std::move(entry));
   }
   if (recipe.spills == Recipe::Imaginary) {
     groups.add("SPILL", json::Object{{"operands", {"_", "_"}}, {"flags", "store imaginary"}});

@@ -49,6 +49,8 @@ struct Recipe {
   CallingConv::ID probeConvention = CallingConv::C;
   // Opcodes that never occur before allocation, and ones that the commuting probe must skip.
   std::string omittedOpcodes, uncommutedOpcodes;
+  // Moves and constants that LLVM exchanges for each other: a pattern of names, and what they compute.
+  std::vector<std::pair<std::string, std::string>> meanings;
 };
 
 class Probe {

@@ -95,6 +95,7 @@ pub struct Opcodes {
     pub implicit_uses: String,
     #[serde(default)]
     pub flags: String,
+    pub meaning: Option<String>,
 }
 
 #[derive(Deserialize)]

@@ -35,6 +35,7 @@ mod ids;
 mod lanes;
 mod load;
 mod machine;
+mod meaning;
 mod opcodes;
 mod registers;
 
@@ -46,6 +47,7 @@ pub use ids::{Bank, Cell, Class, Opcode, PReg, RegMask, SubReg, Unit};
 pub use lanes::Lanes;
 pub use load::TargetError;
 pub use machine::{Budget, Conditions, FrameFacts, FramePointerUse, Machine};
+pub use meaning::{Expression, Meaning, OperandValues};
 pub use opcodes::{OpcodeData, OpcodeFlags, OperandInfo};
 
 /// A machine description. See the [crate documentation](crate) for the model.

@@ -7,7 +7,7 @@ use crate::classes::Classes;
 use crate::description::{self, Description};
 use crate::load::{Fault, Loaded, declare};
 use crate::registers::Registers;
-use crate::{Class, Named, Opcode, PReg, Target};
+use crate::{Class, Meaning, Named, Opcode, PReg, Target};
 
 /// The signature and effects of an opcode.
 #[derive(Debug, Default)]
@@ -22,6 +22,8 @@ pub struct OpcodeData {
     pub implicit_uses: Vec<PReg>,
     /// Its effects and properties.
     pub flags: OpcodeFlags,
+    /// What it computes, if the target says.
+    pub meaning: Option<Meaning>,
 }
 
 /// The constraints on one explicit operand.
@@ -194,11 +196,16 @@ fn signature(
             .ok_or_else(|| Fault::unknown("opcode flag", word))
     };
     let operands = group.operands.iter().map(|text| operand(text, group.defs, classes));
+    let implicit_defs = registers.list(&group.implicit_defs)?;
+    let implicit_uses = registers.list(&group.implicit_uses)?;
+    let count = group.operands.len() + implicit_defs.len() + implicit_uses.len();
+    let meaning = group.meaning.as_ref().map(|text| Meaning::parse(text, count, registers));
     Ok(OpcodeData {
         defs: group.defs,
+        meaning: meaning.transpose()?,
         operands: operands.collect::<Loaded<_>>()?,
-        implicit_defs: registers.list(&group.implicit_defs)?,
-        implicit_uses: registers.list(&group.implicit_uses)?,
+        implicit_defs,
+        implicit_uses,
         flags: group.flags.split_ascii_whitespace().map(flag).collect::<Loaded<_>>()?,
     })
 }
