@@ -32,7 +32,8 @@ pub struct ValueData {
     pub vreg: VReg,
     /// The lanes that hold it.
     pub lanes: Lanes,
-    /// Where it begins: at its instruction, or at the start of the block where it is a join.
+    /// Where it begins: at its instruction, or at the start of the block where it is a join. A
+    /// join may be in the middle of a segment, if it flows to the block before it in the layout.
     pub def: SlotIndex,
 }
 

@@ -3,16 +3,22 @@
 //! The analysis is ours; only what is shown follows LLVM. That is: its register units, and of
 //! those only the ones that are live into the function or a landing pad; its numbers for virtual
 //! registers; and subranges by its lane masks, on the targets and classes where it keeps them.
+//!
+//! The numbers of values record the order in which LLVM happened to make them. Ours are the same
+//! except among several joins of one range, and among the writes of a unit by different registers.
 
 mod units;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 use ralab_mir::{Function, SecondaryMap, VReg};
 use ralab_target::Lanes;
 
 use crate::intervals::{Access, Footprint};
-use crate::{Cfg, LiveIntervals, Precision, Segment, Slot, SlotIndex, SlotIndexes, Values};
+use crate::{
+    Cfg, LiveIntervals, Precision, Segment, Slot, SlotIndex, SlotIndexes, ValueRange, Values,
+};
 
 /// The `INTERVALS` section of LLVM's dump of a function, up to its `RegMasks` line.
 pub fn print_intervals<'a>(function: &'a Function, slots: &'a SlotIndexes) -> impl Display + 'a {
@@ -45,13 +51,15 @@ fn write_virtual_registers(
     let parts = LiveIntervals::divided(function, &cfg, slots, Precision::Lanes, divide);
     let parts = Values::compute(slots, &parts);
     for (number, vreg) in numbered_registers(function) {
-        write!(f, "%{number} ")?;
-        for range in main.subranges(vreg) {
-            write!(f, "{} ", Range::new(range.iter().map(|(it, value)| (it, main[value].def))))?;
-        }
-        for range in parts.subranges(vreg).filter(|range| !range.segments.is_empty()) {
-            let pieces = range.iter().map(|(segment, value)| (segment, parts[value].def));
-            write!(f, " L{:016X} {} ", range.lanes.0, Range::new(pieces))?;
+        let subranges = parts.subranges(vreg).filter(|range| !range.segments.is_empty());
+        let subranges: Vec<_> = subranges.map(|it| (it.lanes, Range::of(it, &parts))).collect();
+        let mut whole = Range::of(main.subranges(vreg).next().expect("the main range"), &main);
+        // With subranges, LLVM makes the main range from their writes.
+        let writes = subranges.iter().flat_map(|it| &it.1.defs).filter(|def| !is_join(def));
+        whole.number_first(writes.copied());
+        write!(f, "%{number} {whole} ")?;
+        for (mask, range) in &subranges {
+            write!(f, " L{:016X} {range} ", mask.0)?;
         }
         writeln!(f, " weight:0.000000e+00")?;
     }
@@ -118,11 +126,28 @@ impl Range {
     /// Numbers the writes from last to first, as LLVM does, and then the joins.
     fn new(pieces: impl Iterator<Item = (Segment, SlotIndex)>) -> Range {
         let pieces: Vec<_> = pieces.collect();
-        let starts = pieces.iter().filter(|(segment, def)| segment.start == *def).map(|it| it.1);
-        let is_join = |def: &SlotIndex| def.slot() == Slot::Block;
+        let starts: BTreeSet<_> = pieces.iter().map(|piece| piece.1).collect();
+        let starts = starts.iter().copied();
         let writes = starts.clone().rev().filter(|def| !is_join(def));
         Range { defs: writes.chain(starts.filter(is_join)).collect(), pieces }
     }
+
+    fn of(range: ValueRange<'_>, values: &Values) -> Range {
+        Range::new(range.iter().map(|(segment, value)| (segment, values[value].def)))
+    }
+
+    /// Gives the lowest numbers to the values that start at these positions.
+    fn number_first(&mut self, defs: impl Iterator<Item = SlotIndex>) {
+        let mut ranks = BTreeMap::new();
+        for (rank, def) in defs.enumerate() {
+            ranks.entry(def).or_insert(rank);
+        }
+        self.defs.sort_by_key(|def| ranks.get(def).copied().unwrap_or(usize::MAX));
+    }
+}
+
+fn is_join(def: &SlotIndex) -> bool {
+    def.slot() == Slot::Block
 }
 
 impl Display for Range {
@@ -130,12 +155,12 @@ impl Display for Range {
         if self.pieces.is_empty() {
             return f.write_str("EMPTY");
         }
-        let numbers: std::collections::BTreeMap<_, _> = self.defs.iter().zip(0..).collect();
+        let numbers: BTreeMap<_, _> = self.defs.iter().zip(0..).collect();
         for (segment, def) in &self.pieces {
             write!(f, "[{},{}:{})", segment.start, segment.end, numbers[def])?;
         }
         for (number, def) in self.defs.iter().enumerate() {
-            write!(f, " {number}@{def}{}", if def.slot() == Slot::Block { "-phi" } else { "" })?;
+            write!(f, " {number}@{def}{}", if is_join(def) { "-phi" } else { "" })?;
         }
         Ok(())
     }

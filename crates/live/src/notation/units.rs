@@ -3,7 +3,7 @@
 use ralab_mir::{Block, Function, RegOperand};
 use ralab_target::Unit;
 
-use super::Range;
+use super::{Range, is_join};
 use crate::SlotIndexes;
 use crate::access::{self, Moment, Visitor};
 use crate::fixed::incoming_registers;
@@ -30,8 +30,8 @@ pub(super) fn incoming(function: &Function, slots: &SlotIndexes) -> Vec<(&'stati
         let pieces = numberer.pieces.iter().map(|&(it, value)| (it, numberer.defs[value as usize]));
         let mut range = Range::new(pieces);
         // The values that come from outside are made first.
-        let entered = |def: &_| collector.events.iter().any(|it| it.at.index == *def);
-        range.defs.sort_by_cached_key(|def| !(*def == def.base() && entered(def)));
+        let starts = collector.events.iter().filter(|event| event.effect == Effect::Write);
+        range.number_first(starts.map(|event| event.at.index).filter(is_join));
         (name, range)
     };
     units.map(range_of).collect()
