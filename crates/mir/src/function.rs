@@ -7,7 +7,9 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use ralab_target::{Class, Lanes, Machine, Opcode, OpcodeFlags, PReg, SpillForm, Target};
 
 use crate::text::Strings;
-use crate::{Block, BlockData, Inst, InstData, MemoryFlags, Reg, RegOperand, Symbol, Text, VReg};
+use crate::{
+    Block, BlockData, DumpSlots, Inst, InstData, MemoryFlags, Reg, RegOperand, Symbol, Text, VReg,
+};
 
 /// The content of one file.
 #[derive(Clone, Debug)]
@@ -43,6 +45,8 @@ pub struct Function {
     pub live_ins: Vec<(PReg, Option<VReg>)>,
     /// The top-level keys of its YAML document, in order.
     pub sections: Arc<Vec<Section>>,
+    /// Its slot numbers, if it was read from a debug dump.
+    pub dump_slots: Option<Arc<DumpSlots>>,
     strings: Arc<Strings>,
     next_block_number: u32,
 }
@@ -141,6 +145,7 @@ impl Function {
             jump_tables: Vec::new(),
             live_ins: Vec::new(),
             sections: Arc::default(),
+            dump_slots: None,
             strings: Arc::default(),
             next_block_number: 0,
         }

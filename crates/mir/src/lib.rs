@@ -20,6 +20,7 @@
 mod block;
 mod debug;
 mod display;
+mod dump_slots;
 mod edges;
 mod function;
 mod inst;
@@ -29,6 +30,7 @@ mod verify;
 
 pub use block::{Block, BlockData, BlockFlags, Edge, Probability};
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+pub use dump_slots::DumpSlots;
 pub use function::{
     Function, JumpTable, Module, Section, StackKind, StackObject, StackObjectData, Stage, VRegData,
 };

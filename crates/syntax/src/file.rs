@@ -9,7 +9,7 @@ use ruzstd::decoding::StreamingDecoder;
 
 use crate::cursor::count_lines;
 use crate::error::Located;
-use crate::{ReadOptions, SyntaxError, read};
+use crate::{Listing, ReadOptions, SyntaxError, read, read_log};
 
 /// The most bytes in a text, before and after decompression.
 pub(crate) const SIZE_LIMIT: u64 = 1 << 30;
@@ -18,6 +18,14 @@ pub(crate) const SIZE_LIMIT: u64 = 1 << 30;
 pub fn read_file(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Module, SyntaxError> {
     let path = path.as_ref();
     with_text_of(path, |text| read(text, options))
+}
+
+/// Like [`read_log`], from a file.
+pub fn read_log_file(
+    path: impl AsRef<Path>,
+    options: &ReadOptions,
+) -> Result<Vec<Vec<Listing>>, SyntaxError> {
+    with_text_of(path.as_ref(), |text| read_log(text, options))
 }
 
 /// Like [`read_file`], for a file whose content is already in memory.
@@ -30,7 +38,7 @@ pub fn read_bytes(
     with_text(path, content, |text| read(text, options)).map_err(|error| error.in_file(path))
 }
 
-pub(crate) fn with_text_of<T>(path: &Path, parse: impl FnOnce(&str) -> Located<T>) -> Located<T> {
+fn with_text_of<T>(path: &Path, parse: impl FnOnce(&str) -> Located<T>) -> Located<T> {
     let content = load(path).map_err(SyntaxError::new);
     content.and_then(|it| with_text(path, &it, parse)).map_err(|error| error.in_file(path))
 }

@@ -1,4 +1,4 @@
-//! LLVM MIR in and out.
+//! LLVM MIR in and out, and LLVM debug dumps in.
 //!
 //! [`read`] takes MIR as `llc` prints it and as people write it, and gives verified functions.
 //! [`write()`] gives MIR that `llc` resumes from. What ralab does not interpret passes from one to
@@ -7,6 +7,7 @@
 //! This crate depends only on `ralab-mir` and `ralab-target`.
 
 mod cursor;
+mod dump;
 mod error;
 mod file;
 mod prologue;
@@ -16,8 +17,9 @@ mod yaml;
 
 use ralab_target::Target;
 
+pub use dump::{Listing, read_log};
 pub use error::SyntaxError;
-pub use file::{read_bytes, read_file};
+pub use file::{read_bytes, read_file, read_log_file};
 pub use read::{read, read_body};
 pub use write::{write, write_body, write_function};
 

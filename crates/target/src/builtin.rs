@@ -16,6 +16,8 @@ struct Builtin {
 enum Source {
     /// Compressed JSON from `scripts/extract-targets.sh`.
     Extracted(&'static [u8]),
+    /// A target file written by hand.
+    Written(&'static str),
 }
 
 macro_rules! extracted {
@@ -29,7 +31,7 @@ macro_rules! extracted {
     };
 }
 
-static BUILTINS: [Builtin; 7] = [
+static BUILTINS: [Builtin; 8] = [
     extracted!("x86-64", ["x86_64", "amd64"]),
     extracted!("aarch64", ["aarch64", "arm64"]),
     extracted!("riscv64", ["riscv64"]),
@@ -37,6 +39,12 @@ static BUILTINS: [Builtin; 7] = [
     extracted!("r600", ["r600"]),
     extracted!("amdgcn", ["amdgcn"]),
     extracted!("nvptx", ["nvptx64", "nvptx"]),
+    Builtin {
+        name: "r600-2012",
+        architectures: &[],
+        source: Source::Written(include_str!("../data/r600-2012.toml")),
+        loaded: OnceLock::new(),
+    },
 ];
 
 /// Systems that reserve or save other registers than the ones our data was taken on.
@@ -78,6 +86,7 @@ impl Target {
 impl Builtin {
     fn load(&self) -> Result<&'static Target, Box<dyn std::error::Error>> {
         match self.source {
+            Source::Written(text) => Ok(Target::from_toml(text)?),
             Source::Extracted(compressed) => {
                 let mut json = Vec::new();
                 ruzstd::decoding::StreamingDecoder::new(compressed)?.read_to_end(&mut json)?;

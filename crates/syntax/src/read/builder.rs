@@ -88,6 +88,12 @@ impl Builder {
         VReg::new(index)
     }
 
+    /// The register `%number`, if the text has had it.
+    pub fn seen_vreg(&self, number: u32) -> Option<VReg> {
+        let mention = self.numbered.get(number as usize)?;
+        (mention.line != 0).then(|| VReg::from_u32(number))
+    }
+
     /// The register `%name`.
     pub fn named_vreg(&mut self, name: &str) -> VReg {
         let symbol = self.function.intern(name);

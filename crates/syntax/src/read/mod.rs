@@ -20,14 +20,21 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 pub(crate) use self::builder::Builder;
+pub(crate) use self::operand::{numbered, physical_register};
 use crate::cursor::Span;
 use crate::error::{Located, excerpt};
 use crate::prologue::{self, Definitions};
-use crate::{ReadOptions, SyntaxError, file, yaml};
+use crate::{ReadOptions, SyntaxError, dump, file, yaml};
 
-/// Reads a MIR file's text and verifies each function.
+/// Reads the text of a MIR file or a debug dump, and verifies each function. Of a function that a
+/// log lists several times, it takes the first listing that [`read_log`](crate::read_log) would.
 pub fn read(text: &str, options: &ReadOptions) -> Result<Module, SyntaxError> {
-    read_mir(&normalise(text)?, options)
+    let text = normalise(text)?;
+    if !has_body(&text) && dump::has_listing(&text) {
+        dump::read_module(&text, options)
+    } else {
+        read_mir(&text, options)
+    }
 }
 
 /// Reads blocks alone, as a function named `f` of a built-in target. Any `%stack.N` is a spill
@@ -62,7 +69,8 @@ fn read_mir(text: &str, options: &ReadOptions) -> Located<Module> {
     {
         return Err(SyntaxError::at(
             documents.first().map_or(1, |it| it.line),
-            "found no machine function; make MIR with `llc -stop-before=register-coalescer`",
+            "found no machine function; make MIR with `llc -stop-before=register-coalescer`, \
+             or give a dump from its `# Machine code for function` line on",
         ));
     }
     let target = options.target.map_or_else(|| named_target(prologue), Ok)?;
@@ -80,7 +88,7 @@ fn read_mir(text: &str, options: &ReadOptions) -> Located<Module> {
 }
 
 /// Whether the text has a top-level `body` key, as all MIR with code does.
-pub(crate) fn has_body(text: &str) -> bool {
+fn has_body(text: &str) -> bool {
     text.starts_with("body") || memchr::memmem::find(text.as_bytes(), b"\nbody").is_some()
 }
 
