@@ -1,0 +1,156 @@
+//! From MIR at any stage to assembly or an object file, refusing what llc would get wrong.
+
+use ralab_mir::{Function, Inst, Module, Operand, Stage};
+use ralab_target::{Opcode, OpcodeFlags};
+
+use crate::error::{LlvmError, Result};
+use crate::platform::{NO_SCHEDULER, Platform};
+use crate::tools::{self, Tool};
+
+/// What [`emit`] writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// Assembly text.
+    Assembly,
+    /// An object file.
+    Object,
+}
+
+/// Opcodes, by target and the start of their names, that llc deals with between the coalescer and
+/// the end of allocation.
+const LOWERED_DURING_ALLOCATION: [(&str, &str, &str); 4] = [
+    ("riscv64", "PseudoV", "vector code"),
+    ("x86-64", "PLDTILECFG", "AMX tile code"),
+    ("x86-64", "PTILE", "AMX tile code"),
+    ("aarch64", "COALESCER_BARRIER", "a change of streaming mode"),
+];
+
+/// Has llc finish a module from whatever stage it is at, with its verifier on.
+pub fn emit(module: &Module, format: Format, llc_flags: &[String]) -> Result<Vec<u8>> {
+    let platform = Platform::of(module.target)?;
+    let stage = module.functions.iter().map(Function::stage).min().unwrap_or(Stage::Virtual);
+    let start = match (stage, platform.rewriter, platform.cannot_resume) {
+        (Stage::Phis | Stage::ThreeAddress, ..) => "-start-before=phi-node-elimination".to_owned(),
+        (Stage::Allocated, Some(_), Some(cause)) => {
+            return Err(LlvmError::Unsupported(format!(
+                "allocated code for {} cannot be emitted, since {cause}; emit the coalesced code",
+                platform.name
+            )));
+        }
+        (Stage::Allocated, Some(rewriter), None) => format!("-start-after={rewriter}"),
+        _ => "-start-after=register-coalescer".to_owned(),
+    };
+    finish(module, &start, stage == Stage::Allocated, format, llc_flags)
+}
+
+/// Runs llc from the pass that `start` names to the end.
+pub fn finish(
+    module: &Module,
+    start: &str,
+    is_allocated: bool,
+    format: Format,
+    llc_flags: &[String],
+) -> Result<Vec<u8>> {
+    let platform = Platform::of(module.target)?;
+    for function in &module.functions {
+        refuse_traps(function, platform, is_allocated)?;
+    }
+    let llc = Tool::find("llc")?;
+    let mut command = platform.llc(&llc, &module.ir, llc_flags);
+    command.args([NO_SCHEDULER, start, "-verify-machineinstrs", "-x", "mir"]);
+    let text = ralab_syntax::write(module);
+    // Resumed from MIR, llc's own assembler gives the targets of `asm goto` labels that do not exist.
+    let has_asm_goto = |it: &Function| it.code().any(|(_, inst)| it[inst].opcode == Opcode::INLINEASM_BR);
+    if !module.functions.iter().any(has_asm_goto) {
+        command.args((format == Format::Object).then_some("-filetype=obj"));
+        return tools::run(&mut command, text.as_bytes());
+    }
+    let assembly = tools::run(command.arg("-no-integrated-as"), text.as_bytes())?;
+    if format == Format::Assembly {
+        return Ok(assembly);
+    }
+    let mut assembler = platform.clang(&Tool::find("clang")?);
+    tools::run(assembler.args(["-c", "-x", "assembler", "-", "-o", "-"]), &assembly)
+}
+
+/// Refuses a function that llc would reject obscurely, or turn into a program that crashes.
+fn refuse_traps(function: &Function, platform: &Platform, is_allocated: bool) -> Result<()> {
+    let target = function.target();
+    let name = |inst: Inst| target.opcode_name(function[inst].opcode);
+    // LLVM's own output for vector code has been through the passes in question.
+    let is_lowered = || function.code().any(|(_, inst)| name(inst).starts_with("PseudoVSET"));
+    let mut late = LOWERED_DURING_ALLOCATION.to_vec();
+    late.retain(|it| is_allocated && it.0 == platform.name && !is_lowered());
+    let mut in_call_sequence = false;
+    for (_, inst) in function.code() {
+        let flags = function.flags(inst);
+        in_call_sequence |= flags.contains(OpcodeFlags::FRAME_SETUP);
+        in_call_sequence &= !flags.contains(OpcodeFlags::FRAME_DESTROY);
+        let cause = if has_nameless_label(function, inst) {
+            "it handles exceptions, and MIR does not keep the tables for that".to_owned()
+        } else if flags.contains(OpcodeFlags::IMAGINARY) {
+            format!("it spills, and {} has no instruction for that; allow more registers", platform.name)
+        } else if in_call_sequence && platform.name == "x86-64" && name(inst).starts_with("PUSH") {
+            "it pushes call arguments, which MIR does not record, so it would crash; make the MIR \
+             with `ralab import`, or with llc's flag -no-x86-call-frame-opt"
+                .to_owned()
+        } else if let Some((.., what)) = late.iter().find(|it| name(inst).starts_with(it.1)) {
+            format!("it has {what}, which llc lowers in the middle of allocation; emit the coalesced code")
+        } else {
+            continue;
+        };
+        let place = match function[inst].line {
+            0 => String::new(),
+            line => format!(" on line {line}"),
+        };
+        let (function, opcode) = (&function.name, name(inst));
+        return Err(LlvmError::Unsupported(format!("cannot emit `{function}` ({opcode}{place}): {cause}")));
+    }
+    Ok(())
+}
+
+fn has_nameless_label(function: &Function, inst: Inst) -> bool {
+    let is_nameless = |it: &Operand| matches!(*it, Operand::Symbol(text) if &function[text] == "<mcsymbol >");
+    function[inst].opcode == Opcode::EH_LABEL && function[inst].operands.iter().any(is_nameless)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Refusals come before llc is looked for.
+    fn refusal(target: &str, body: &str) -> String {
+        let function = ralab_syntax::read_body(target, body).unwrap();
+        let module = Module { target: function.target(), ir: "".into(), functions: vec![function] };
+        match emit(&module, Format::Assembly, &[]) {
+            Err(LlvmError::Unsupported(message)) => message,
+            other => panic!("not refused: {other:?}"),
+        }
+    }
+
+    #[test]
+    fn pushed_arguments_are_refused_with_the_flag_to_use() {
+        let body = "bb.0:
+            ADJCALLSTACKDOWN64 8, 0, 8, implicit-def $rsp, implicit-def $eflags, implicit-def $ssp, implicit $rsp, implicit $ssp
+            PUSH64i32 7, implicit-def $rsp, implicit $rsp
+            RET 0";
+        assert!(refusal("x86-64", body).contains("-no-x86-call-frame-opt"));
+    }
+
+    #[test]
+    fn exception_labels_are_refused() {
+        assert!(refusal("x86-64", "bb.0:\n EH_LABEL <mcsymbol >\n RET 0").contains("exceptions"));
+    }
+
+    #[test]
+    fn allocated_vector_code_is_refused_on_riscv() {
+        let body = "bb.0:\n $v8 = PseudoVMV_V_I_M1 undef $v8, 0, 4, 5, 0\n PseudoRET implicit $v8";
+        assert!(refusal("riscv64", body).contains("vector code"));
+    }
+
+    #[test]
+    fn allocated_code_is_refused_on_amdgcn() {
+        assert!(refusal("amdgcn", "bb.0:\n S_ENDPGM 0").contains("three rounds"));
+    }
+}

@@ -1,0 +1,35 @@
+//! LLVM 22 at ralab's boundary: real programs in, running programs out, and LLVM as a rival.
+//!
+//! | Step | Entry point |
+//! |---|---|
+//! | Source or IR to MIR | [`import`] |
+//! | A pinned package to MIR | [`Manifest`] |
+//! | LLVM's coalescer and allocators on our functions | [`run_pass`] |
+//! | MIR to assembly or an object | [`emit`] |
+//! | MIR to a program that is run and measured | [`Workload`] |
+//!
+//! Everything goes through the stock command-line tools, which are looked for on first use. What
+//! they make is kept in a cache by content, so that no large file is compiled twice.
+//! `docs/llvm.md` lists the settings.
+//!
+//! This crate knows no coalescer or allocator of ours. It is the one place that names targets and
+//! their opcodes, since the quirks of llc are not part of any machine's description.
+
+mod cache;
+mod emit;
+mod error;
+mod execute;
+mod import;
+mod manifest;
+mod package;
+mod passes;
+mod platform;
+mod tools;
+
+pub use emit::{Format, emit};
+pub use error::LlvmError;
+pub use execute::{Execution, Workload};
+pub use import::{Import, Stop, import, is_source};
+pub use manifest::Manifest;
+pub use passes::{Pass, run_pass};
+pub use tools::version;
