@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use ralab_generate::{Hard, Shape, generate, generate_hard};
-use ralab_mir::{BlockFlags, Function, Stage};
+use ralab_mir::{BlockFlags, Function, Stage, verify};
 use ralab_target::{Opcode, Target};
 
 fn targets() -> impl Iterator<Item = &'static Target> {
@@ -15,6 +15,9 @@ fn rounds() -> u64 {
 }
 
 fn assert_valid(function: &Function, ssa: bool) {
+    if let Err(error) = verify(function) {
+        panic!("{} on {}, SSA {ssa}: {error}", function.name, function.target().name());
+    }
     assert!(ssa || function.stage() >= Stage::Virtual, "{} is not lowered", function.name);
     let mut defined = BTreeSet::new();
     let mut results =
@@ -97,6 +100,30 @@ fn hard_shapes_are_valid_and_near_their_size() {
             assert_valid(&function, ssa);
             let size = function.code().count();
             assert!((2400..3600).contains(&size), "{hard:?} on {target:?} has {size}");
+        }
+    }
+}
+
+#[test]
+fn random_functions_survive_being_written_and_read() {
+    for target in targets() {
+        for (seed, shape) in (0..rounds() / 5).zip([Shape::default(), Shape::ssa()].iter().cycle())
+        {
+            let function = generate(target, seed, shape);
+            let text = ralab_syntax::write_function(&function);
+            let module = ralab_syntax::read(&text, &Default::default())
+                .unwrap_or_else(|it| panic!("{it}\n{text}"));
+            let read = &module.functions[0];
+            for (old, new) in function.code().zip(read.code()) {
+                assert_eq!(
+                    function.display_inst(old.1).to_string(),
+                    read.display_inst(new.1).to_string()
+                );
+                assert_eq!(function.has_effects(old.1), read.has_effects(new.1));
+                assert_eq!(function[old.1].memory, read[new.1].memory);
+                assert_eq!(function[old.0].flags, read[new.0].flags);
+            }
+            assert_eq!(function.code().count(), read.code().count());
         }
     }
 }

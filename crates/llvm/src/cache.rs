@@ -45,7 +45,11 @@ impl Key {
     }
 
     /// The path of the entry, whose content `make` gives if it is not there yet.
-    pub fn entry(&self, extension: &str, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<PathBuf> {
+    pub fn entry(
+        &self,
+        extension: &str,
+        make: impl FnOnce() -> Result<Vec<u8>>,
+    ) -> Result<PathBuf> {
         entry_at(folder()?.join(&self.0.finalize().to_hex()[..32]).with_extension(extension), make)
     }
 }
@@ -72,7 +76,12 @@ fn write_whole(path: &Path, content: &[u8]) -> Result<()> {
 }
 
 /// The path of what a command prints for an input. The command must read nothing else.
-pub fn filter(tool: &Tool, command: &mut Command, input: &[u8], extension: &str) -> Result<PathBuf> {
+pub fn filter(
+    tool: &Tool,
+    command: &mut Command,
+    input: &[u8],
+    extension: &str,
+) -> Result<PathBuf> {
     Key::of(tool, command).and(input).entry(extension, || tools::run(command, input))
 }
 

@@ -61,7 +61,8 @@ pub fn finish(
     command.args([NO_SCHEDULER, start, "-verify-machineinstrs", "-x", "mir"]);
     let text = ralab_syntax::write(module);
     // Resumed from MIR, llc's own assembler gives the targets of `asm goto` labels that do not exist.
-    let has_asm_goto = |it: &Function| it.code().any(|(_, inst)| it[inst].opcode == Opcode::INLINEASM_BR);
+    let has_asm_goto =
+        |it: &Function| it.code().any(|(_, inst)| it[inst].opcode == Opcode::INLINEASM_BR);
     if !module.functions.iter().any(has_asm_goto) {
         command.args((format == Format::Object).then_some("-filetype=obj"));
         return tools::run(&mut command, text.as_bytes());
@@ -90,13 +91,18 @@ fn refuse_traps(function: &Function, platform: &Platform, is_allocated: bool) ->
         let cause = if has_nameless_label(function, inst) {
             "it handles exceptions, and MIR does not keep the tables for that".to_owned()
         } else if flags.contains(OpcodeFlags::IMAGINARY) {
-            format!("it spills, and {} has no instruction for that; allow more registers", platform.name)
+            format!(
+                "it spills, and {} has no instruction for that; allow more registers",
+                platform.name
+            )
         } else if in_call_sequence && platform.name == "x86-64" && name(inst).starts_with("PUSH") {
             "it pushes call arguments, which MIR does not record, so it would crash; make the MIR \
              with `ralab import`, or with llc's flag -no-x86-call-frame-opt"
                 .to_owned()
         } else if let Some((.., what)) = late.iter().find(|it| name(inst).starts_with(it.1)) {
-            format!("it has {what}, which llc lowers in the middle of allocation; emit the coalesced code")
+            format!(
+                "it has {what}, which llc lowers in the middle of allocation; emit the coalesced code"
+            )
         } else {
             continue;
         };
@@ -105,13 +111,16 @@ fn refuse_traps(function: &Function, platform: &Platform, is_allocated: bool) ->
             line => format!(" on line {line}"),
         };
         let (function, opcode) = (&function.name, name(inst));
-        return Err(LlvmError::Unsupported(format!("cannot emit `{function}` ({opcode}{place}): {cause}")));
+        return Err(LlvmError::Unsupported(format!(
+            "cannot emit `{function}` ({opcode}{place}): {cause}"
+        )));
     }
     Ok(())
 }
 
 fn has_nameless_label(function: &Function, inst: Inst) -> bool {
-    let is_nameless = |it: &Operand| matches!(*it, Operand::Symbol(text) if &function[text] == "<mcsymbol >");
+    let is_nameless =
+        |it: &Operand| matches!(*it, Operand::Symbol(text) if &function[text] == "<mcsymbol >");
     function[inst].opcode == Opcode::EH_LABEL && function[inst].operands.iter().any(is_nameless)
 }
 

@@ -66,7 +66,8 @@ impl Workload {
     /// What the program prints when llc alone compiles a module, as it was imported.
     pub fn expected_output(&self, original: &Module) -> Result<Vec<u8>> {
         let llc = Tool::find("llc")?;
-        let mut key = Key::of(&llc, llc.command().args(&self.llc_flags)).and(ralab_syntax::write(original));
+        let mut key =
+            Key::of(&llc, llc.command().args(&self.llc_flags)).and(ralab_syntax::write(original));
         for path in self.driver_object(original)?.iter().chain(&self.input) {
             key = key.and(fs::read(path).about(path)?);
         }
@@ -79,7 +80,9 @@ impl Workload {
                 _ => emit::emit(original, Format::Object, &self.llc_flags)?,
             };
             self.link(original, &object)?.run().map_err(|cause| match cause {
-                LlvmError::Misbehaved(what) => LlvmError::Failed(format!("in LLVM's own build, {what}")),
+                LlvmError::Misbehaved(what) => {
+                    LlvmError::Failed(format!("in LLVM's own build, {what}"))
+                }
                 other => other,
             })
         })?;
@@ -99,7 +102,8 @@ impl Workload {
     }
 
     fn driver_object(&self, module: &Module) -> Result<Option<PathBuf>> {
-        let options = Import { target: Some(module.target), flags: self.flags.clone(), ..Import::default() };
+        let options =
+            Import { target: Some(module.target), flags: self.flags.clone(), ..Import::default() };
         let compile = |driver| options.compile("c", &Path::new(".").join(driver), "", &["-c"], "o");
         self.driver.as_ref().map(compile).transpose()
     }
@@ -107,14 +111,23 @@ impl Workload {
     fn link(&self, module: &Module, object: &[u8]) -> Result<Program> {
         let platform = Platform::of(module.target)?;
         if platform.cpu.is_none() || !cfg!(target_os = "linux") {
-            return Err(LlvmError::Unsupported(format!("{} code cannot be run here", platform.name)));
+            return Err(LlvmError::Unsupported(format!(
+                "{} code cannot be run here",
+                platform.name
+            )));
         }
         let folder = tempfile::tempdir().about(&std::env::temp_dir())?;
         fs::write(folder.path().join("module.o"), object).about(folder.path())?;
         let mut clang = platform.clang(&Tool::find("clang")?);
         clang.arg(format!("--ld-path={}", Tool::find("ld.lld")?.path.display()));
         // Debug information is dropped because valgrind may be too old to read it.
-        clang.current_dir(&folder).args(["-static", "-Wl,--strip-debug", "-o", "program", "module.o"]);
+        clang.current_dir(&folder).args([
+            "-static",
+            "-Wl,--strip-debug",
+            "-o",
+            "program",
+            "module.o",
+        ]);
         tools::run(clang.args(self.driver_object(module)?).arg("-lm"), b"")?;
         Ok(Program { folder, platform, input: self.input.clone() })
     }
@@ -136,7 +149,10 @@ impl Program {
     fn run_with(&self, mut command: Command) -> Result<Vec<u8>> {
         let [out, err] = ["stdout", "stderr"].map(|name| self.folder.path().join(name));
         let input = self.input.as_ref().map(|path| File::open(path).about(path)).transpose()?;
-        command.current_dir(&self.folder).env_clear().envs(std::env::var_os("PATH").map(|it| ("PATH", it)));
+        command
+            .current_dir(&self.folder)
+            .env_clear()
+            .envs(std::env::var_os("PATH").map(|it| ("PATH", it)));
         command.stdin(input.map_or(Stdio::null(), Stdio::from));
         command.stdout(File::create(&out).about(&out)?).stderr(File::create(&err).about(&err)?);
         let program = PathBuf::from(command.get_program());
@@ -158,9 +174,15 @@ impl Program {
     /// Executed instructions and data references.
     fn count(&self) -> Result<(u64, u64)> {
         let mut valgrind = tools::other("valgrind", "valgrind")?.command();
-        valgrind.args(["--tool=cachegrind", "--cache-sim=yes", "--cachegrind-out-file=counts", "./program"]);
+        valgrind.args([
+            "--tool=cachegrind",
+            "--cache-sim=yes",
+            "--cachegrind-out-file=counts",
+            "./program",
+        ]);
         // The program has just run right, so a failure is valgrind's.
-        self.run_with(valgrind).map_err(|cause| LlvmError::Failed(format!("under cachegrind, {cause}")))?;
+        self.run_with(valgrind)
+            .map_err(|cause| LlvmError::Failed(format!("under cachegrind, {cause}")))?;
         let path = self.folder.path().join("counts");
         summary(&fs::read_to_string(&path).about(&path)?).ok_or("has no summary").about(&path)
     }
@@ -168,16 +190,20 @@ impl Program {
     fn code_bytes(&self) -> Result<u64> {
         let mut size = Tool::find("llvm-size")?.command();
         let table = tools::run(size.current_dir(&self.folder).args(["-A", "module.o"]), b"")?;
-        let bytes = |line: &str| line.strip_prefix(".text").and(line.split_whitespace().nth(1))?.parse::<u64>().ok();
+        let bytes = |line: &str| {
+            line.strip_prefix(".text").and(line.split_whitespace().nth(1))?.parse::<u64>().ok()
+        };
         Ok(String::from_utf8_lossy(&table).lines().filter_map(bytes).sum())
     }
 }
 
 /// The instructions and data references in cachegrind's output file.
 fn summary(text: &str) -> Option<(u64, u64)> {
-    let field = |key| Some(text.lines().find_map(|line| line.strip_prefix(key))?.split_whitespace());
+    let field =
+        |key| Some(text.lines().find_map(|line| line.strip_prefix(key))?.split_whitespace());
     let (events, totals) = (field("events:")?, field("summary:")?);
-    let total = |event| events.clone().zip(totals.clone()).find(|it| it.0 == event)?.1.parse::<u64>().ok();
+    let total =
+        |event| events.clone().zip(totals.clone()).find(|it| it.0 == event)?.1.parse::<u64>().ok();
     Some((total("Ir")?, total("Dr")? + total("Dw")?))
 }
 

@@ -101,7 +101,8 @@ impl Import {
         let path = self.folder.as_deref().unwrap_or(Path::new("")).join(source);
         if !is_source(source) {
             let kinds = COMPILED.join(", .");
-            return Err(format!("not a file to compile; give a .{kinds}, .ll or .bc file")).about(&path);
+            return Err(format!("not a file to compile; give a .{kinds}, .ll or .bc file"))
+                .about(&path);
         }
         let content = fs::read(&path).about(&path)?;
         match extension(source) {
@@ -111,7 +112,9 @@ impl Import {
                 cache::filter(&dis, dis.command().args(["-o", "-"]), &content, "ll")
             }
             // A name that starts with a hyphen must not pass for a flag.
-            kind => self.compile(kind, &Path::new(".").join(source), "", &["-S", "-emit-llvm"], "ll"),
+            kind => {
+                self.compile(kind, &Path::new(".").join(source), "", &["-S", "-emit-llvm"], "ll")
+            }
         }
     }
 
@@ -158,7 +161,8 @@ impl Import {
             Some(folder) => vec![std::path::absolute(&folder).about(Path::new(&folder))?],
             None => LIBCLC_FOLDERS.map(PathBuf::from).into(),
         };
-        let mut paths = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
+        let mut paths =
+            folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
         paths.find(|path| path.exists()).ok_or_else(|| {
             LlvmError::Missing(format!(
                 "libclc has no library here for {} {gpu}; install it (on Debian and Ubuntu: apt \
@@ -185,10 +189,14 @@ impl Import {
         let mut flags = vec![NO_SCHEDULER.to_owned(), self.stop.flag(platform).to_owned()];
         flags.extend_from_slice(&self.llc_flags);
         // Llc writes its input's name into the MIR, so it reads standard input.
-        cache::filter(&llc, &mut platform.llc(&llc, &ir, &flags), ir.as_bytes(), "mir").map_err(|error| match error {
-            LlvmError::Failed(text) => LlvmError::Failed(text.replace("<stdin>", &path.to_string_lossy())),
-            other => other,
-        })
+        cache::filter(&llc, &mut platform.llc(&llc, &ir, &flags), ir.as_bytes(), "mir").map_err(
+            |error| match error {
+                LlvmError::Failed(text) => {
+                    LlvmError::Failed(text.replace("<stdin>", &path.to_string_lossy()))
+                }
+                other => other,
+            },
+        )
     }
 }
 

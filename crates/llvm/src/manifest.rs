@@ -64,8 +64,15 @@ impl Manifest {
         let ir = match &self.file.package {
             Some(package) if extension(last) == "rs" => compile_rust(last, package, &options)?,
             _ if self.file.amalgamate => {
-                let text: String = sources.iter().map(|it| format!("#include \"{}\"\n", it.display())).collect();
-                options.compile(extension(last), Path::new("-"), &text, &["-S", "-emit-llvm"], "ll")?
+                let text: String =
+                    sources.iter().map(|it| format!("#include \"{}\"\n", it.display())).collect();
+                options.compile(
+                    extension(last),
+                    Path::new("-"),
+                    &text,
+                    &["-S", "-emit-llvm"],
+                    "ll",
+                )?
             }
             _ => return import(sources, &options),
         };
@@ -111,7 +118,8 @@ impl File {
 fn compile_rust(root: &Path, package: &Package, options: &Import) -> Result<PathBuf> {
     let rustc = tools::other("rustc", "rustup")?;
     let platform = options.target.map_or(Ok(Platform::host()), Platform::of)?;
-    let triple = platform.triple.replacen("-linux", "-unknown-linux", 1).replace("riscv64", "riscv64gc");
+    let triple =
+        platform.triple.replacen("-linux", "-unknown-linux", 1).replace("riscv64", "riscv64gc");
     let mut command = rustc.command();
     command.current_dir(options.folder.as_ref().expect("a package has a folder"));
     command.args(["--crate-type=lib", "--emit=llvm-ir=-", "-Copt-level=2", "-Ccodegen-units=1"]);

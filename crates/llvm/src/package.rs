@@ -71,11 +71,13 @@ impl Package {
         })?;
         let mut cargo = tools::other("cargo", "rustup")?.command();
         cargo.args(["metadata", "--quiet", "--format-version=1", "--manifest-path"]).arg(&manifest);
-        let metadata: Metadata = serde_json::from_slice(&tools::run(&mut cargo, b"")?).about(&manifest)?;
+        let metadata: Metadata =
+            serde_json::from_slice(&tools::run(&mut cargo, b"")?).about(&manifest)?;
 
         let path = project.join("Cargo.lock");
         let lock: Lock = toml::from_str(&fs::read_to_string(&path).about(&path)?).about(&path)?;
-        let checksum = lock.package.into_iter().find(|it| it.name == *name).and_then(|it| it.checksum);
+        let checksum =
+            lock.package.into_iter().find(|it| it.name == *name).and_then(|it| it.checksum);
         match metadata.packages.iter().find(|it| it.name == *name) {
             Some(unpacked) if checksum.as_ref() == Some(&self.checksum) => {
                 Ok(unpacked.manifest_path.with_file_name("").join(&self.folder))

@@ -39,7 +39,9 @@ impl Pass {
         let mut flags = Vec::new();
         flags.extend((self != Pass::GreedyScheduled).then(|| NO_SCHEDULER.to_owned()));
         if self == Pass::Coalescer {
-            flags.extend(["-start-before", "-stop-after"].map(|it| format!("{it}=register-coalescer")));
+            flags.extend(
+                ["-start-before", "-stop-after"].map(|it| format!("{it}=register-coalescer")),
+            );
             return Ok(flags);
         }
         let Some(rewriter) = platform.rewriter else {
@@ -77,21 +79,24 @@ pub fn run_pass(module: &Module, pass: Pass) -> Result<Vec<Result<Function>>> {
     let is_wanted = |document: &&str| {
         let name = document.lines().find_map(|line| line.strip_prefix("name:"));
         name.is_none_or(|name| {
-            document.contains("\n  bb.") && !starved.contains_key(name.trim().trim_matches(['\'', '"']))
+            document.contains("\n  bb.")
+                && !starved.contains_key(name.trim().trim_matches(['\'', '"']))
         })
     };
     let text: String = text.split_inclusive("\n...\n").filter(is_wanted).collect();
     let read = ralab_syntax::read(&text, &ReadOptions::for_target(module.target))
         .map_err(|cause| LlvmError::Failed(format!("cannot read what llc wrote: {cause}")))?;
-    let mut results: HashMap<_, _> = read.functions.into_iter().map(|it| (it.name.clone(), it)).collect();
-    let outcome = |before: &Function| match (results.remove(&before.name), starved.get(&*before.name)) {
-        (Some(mut after), _) => {
-            after.machine = after.machine.with_budget(budget.clone());
-            Ok(after)
-        }
-        (_, Some(&complaint)) => Err(LlvmError::OutOfRegisters(format!("llc: {complaint}"))),
-        _ => Err(LlvmError::Failed(format!("llc left out `{}`", before.name))),
-    };
+    let mut results: HashMap<_, _> =
+        read.functions.into_iter().map(|it| (it.name.clone(), it)).collect();
+    let outcome =
+        |before: &Function| match (results.remove(&before.name), starved.get(&*before.name)) {
+            (Some(mut after), _) => {
+                after.machine = after.machine.with_budget(budget.clone());
+                Ok(after)
+            }
+            (_, Some(&complaint)) => Err(LlvmError::OutOfRegisters(format!("llc: {complaint}"))),
+            _ => Err(LlvmError::Failed(format!("llc left out `{}`", before.name))),
+        };
     Ok(module.functions.iter().map(outcome).collect())
 }
 
@@ -129,7 +134,13 @@ mod tests {
     #[test]
     fn only_a_lack_of_registers_is_blamed_on_one_function() {
         let line = "# error: <unknown>:0:0: ran out of registers during register allocation in function 'f'";
-        assert_eq!(starved_function(line), Some(("f", "ran out of registers during register allocation")));
-        assert_eq!(starved_function("error: <unknown>:0:0: unsupported call in function 'f'"), None);
+        assert_eq!(
+            starved_function(line),
+            Some(("f", "ran out of registers during register allocation"))
+        );
+        assert_eq!(
+            starved_function("error: <unknown>:0:0: unsupported call in function 'f'"),
+            None
+        );
     }
 }

@@ -62,7 +62,13 @@ static PLATFORMS: [Platform; 7] = [
         ..CPU
     },
     Platform { name: "armv7", triple: "armv7-linux-gnueabihf", cpu: Some("arm"), ..CPU },
-    Platform { name: "r600", triple: "r600--", clang_flags: AMD_FLAGS, gpu: Some("redwood"), ..CPU },
+    Platform {
+        name: "r600",
+        triple: "r600--",
+        clang_flags: AMD_FLAGS,
+        gpu: Some("redwood"),
+        ..CPU
+    },
     Platform {
         name: "amdgcn",
         triple: "amdgcn-amd-amdhsa",
@@ -94,7 +100,8 @@ impl Platform {
     /// The platform that a module of IR names, if it names one.
     pub fn named_in(ir: &str) -> Result<Option<&'static Platform>> {
         let Some(triple) = triple(ir) else { return Ok(None) };
-        let target = Target::builtin(triple).map_err(|it| LlvmError::Unsupported(it.to_string()))?;
+        let target =
+            Target::builtin(triple).map_err(|it| LlvmError::Unsupported(it.to_string()))?;
         Platform::of(target).map(Some)
     }
 
@@ -119,7 +126,9 @@ impl Platform {
     pub fn llc(&self, llc: &Tool, ir: &str, flags: &[String]) -> Command {
         let mut defaults: Vec<_> = LLC_FLAGS.map(String::from).into();
         defaults.extend(triple(ir).is_none().then(|| format!("-mtriple={}", self.triple)));
-        defaults.extend(self.gpu.map(|gpu| format!("-mcpu={}", attribute(ir, "target-cpu").unwrap_or(gpu))));
+        defaults.extend(
+            self.gpu.map(|gpu| format!("-mcpu={}", attribute(ir, "target-cpu").unwrap_or(gpu))),
+        );
         if !self.features.is_empty() {
             let own = attribute(ir, "target-features");
             let is_on = |it: &&str| own.is_none_or(|own| own.split(',').any(|word| word == *it));
