@@ -1,0 +1,152 @@
+//! The ways to write one operation: with its inputs commuted, or as another instruction that has
+//! the same memory form (x86 folds both `TEST r, r` and `CMP r, 0` to `CMP slot, 0`).
+
+use ralab_target::{Commute, Fold, Opcode, Piece, Target};
+use smallvec::{SmallVec, smallvec};
+
+use crate::program::{Fingerprint, Literal, Op, Program, Term, fingerprint};
+
+/// An opcode with operands.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Form {
+    pub opcode: Opcode,
+    pub operands: SmallVec<[FormOperand; 8]>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum FormOperand {
+    Literal(Literal),
+    /// The input that is this term of the operation.
+    Input(usize),
+    Output,
+}
+
+impl Form {
+    /// An operation as it is written.
+    pub fn of(program: &Program<'_>, op: Op) -> Form {
+        let operand = |(at, term): (usize, &Term)| match *term {
+            Term::Literal(literal) => FormOperand::Literal(literal),
+            Term::Input(_) => FormOperand::Input(at),
+            Term::Output(_) => FormOperand::Output,
+        };
+        let operands = program.terms(op).iter().enumerate().map(operand).collect();
+        Form { opcode: program.operations[op].opcode, operands }
+    }
+
+    /// This form, then the others that compute the same. `same` tells whether two inputs are known
+    /// to be equal. Forms that share a memory form are looked for only if `refold` is set.
+    pub fn equivalents(
+        self,
+        target: &Target,
+        refold: bool,
+        same: impl Fn(usize, usize) -> bool,
+    ) -> SmallVec<[Form; 2]> {
+        let mut forms: SmallVec<[Form; 2]> = smallvec![self];
+        let mut next = 0;
+        while let Some(form) = forms.get(next) {
+            let commutes = target.commutes(form.opcode).iter();
+            let mut found: SmallVec<[Form; 2]> =
+                commutes.filter_map(|it| form.commuted(it)).collect();
+            for fold in if refold { target.folds(form.opcode) } else { &[] } {
+                let others = target.unfolds(fold.template.opcode).filter(|it| it.from != fold.from);
+                found.extend(others.filter_map(|other| form.refolded(target, fold, other, &same)));
+            }
+            for form in found {
+                if !forms.contains(&form) {
+                    forms.push(form);
+                }
+            }
+            next += 1;
+        }
+        forms
+    }
+
+    /// Whether this is the operation's opcode with its literals, whatever the inputs.
+    pub fn fits(&self, program: &Program<'_>, op: Op) -> bool {
+        let terms = program.terms(op);
+        let fits = |(operand, term): (&FormOperand, &Term)| match (operand, term) {
+            (FormOperand::Literal(a), Term::Literal(b)) => a == b,
+            (FormOperand::Input(_), Term::Input(_)) | (FormOperand::Output, Term::Output(_)) => {
+                true
+            }
+            _ => false,
+        };
+        self.opcode == program.operations[op].opcode
+            && self.operands.len() == terms.len()
+            && self.operands.iter().zip(terms).all(fits)
+    }
+
+    /// The terms that are its inputs, in its order.
+    pub fn inputs(&self) -> impl Iterator<Item = usize> + '_ {
+        self.operands.iter().filter_map(|operand| match operand {
+            FormOperand::Input(term) => Some(*term),
+            _ => None,
+        })
+    }
+
+    /// All but which inputs it has.
+    pub fn shape(&self) -> Fingerprint {
+        let blank = |&operand: &FormOperand| match operand {
+            FormOperand::Input(_) => FormOperand::Input(0),
+            other => other,
+        };
+        fingerprint((self.opcode, self.operands.iter().map(blank).collect::<SmallVec<[_; 8]>>()))
+    }
+
+    fn commuted(&self, commute: &Commute) -> Option<Form> {
+        let [a, b] = commute.operands;
+        let is_input = |at| matches!(self.operands.get(at), Some(FormOperand::Input(_)));
+        if !is_input(a) || !is_input(b) {
+            return None;
+        }
+        let mut operands = self.operands.clone();
+        operands.swap(a, b);
+        if let Some((at, values)) = &commute.immediate {
+            let FormOperand::Literal(Literal::Immediate(value)) = operands.get_mut(*at)? else {
+                return None;
+            };
+            *value = values.iter().find(|(before, _)| before == value)?.1;
+        }
+        Some(Form { opcode: commute.opcode, operands })
+    }
+
+    /// What comes of folding this form by `fold`, then unfolding it by `other`.
+    fn refolded(
+        &self,
+        target: &Target,
+        fold: &Fold,
+        other: &Fold,
+        same: impl Fn(usize, usize) -> bool,
+    ) -> Option<Form> {
+        let (old, new) = (target.opcode(fold.from), target.opcode(other.from));
+        if old.implicit_defs != new.implicit_defs || old.implicit_uses != new.implicit_uses {
+            return None;
+        }
+        let mut folded = fold.operands.iter().filter_map(|&at| match self.operands.get(at)? {
+            FormOperand::Input(term) => Some(*term),
+            _ => None,
+        });
+        let input = folded.next();
+        if folded.any(|term| !input.is_some_and(|first| same(first, term))) {
+            return None;
+        }
+        let mut operands: SmallVec<_> = smallvec![FormOperand::Output; new.operands.len()];
+        for &at in other.operands.iter().filter(|&&at| at >= new.defs) {
+            operands[at] = FormOperand::Input(input?);
+        }
+        for (&from, &to) in fold.template.pieces.iter().zip(&other.template.pieces) {
+            let operand = |piece| match piece {
+                Piece::Operand(at) => self.operands.get(at).copied(),
+                Piece::Immediate(value) => Some(FormOperand::Literal(Literal::Immediate(value))),
+                _ => None,
+            };
+            match to {
+                Piece::Operand(at) => operands[at] = operand(from)?,
+                _ if from == to || operand(from).is_some() && operand(from) == operand(to) => {}
+                _ => return None,
+            }
+        }
+        operands.extend_from_slice(self.operands.get(old.operands.len()..)?);
+        Some(Form { opcode: other.from, operands })
+    }
+}

@@ -1,0 +1,52 @@
+//! The checker: is one function a right coalescing or allocation of another?
+//!
+//! [`check`] takes two functions and trusts neither. It pairs the instructions that have effects
+//! and proves, lane by lane and over the whole control-flow graph, that each pair reads the same
+//! values. It compares values and not positions, so it needs no record of what a tool did.
+//! `docs/checker.md` lists what it sees through.
+//!
+//! This crate never depends on `ralab-live`, `ralab-coalesce` or `ralab-alloc`: a fault that it
+//! shared with them would go unseen.
+
+mod flow;
+mod forms;
+mod program;
+mod proof;
+mod rules;
+mod verdict;
+
+use ralab_mir::Function;
+
+use crate::program::{Program, SpillForms, UnknownSlotAccess, reserved_writes};
+pub use crate::verdict::{Diagnosis, PathStep, Site, Verdict, WrongLanes};
+
+/// Decides whether `after` does what `before` does and obeys the machine's rules.
+///
+/// `before` may be at any stage, and `after` at the same or a later one. They may come from
+/// different files. Both must pass [`ralab_mir::verify`].
+pub fn check(before: &Function, after: &Function) -> Verdict {
+    if !std::ptr::eq(before.target(), after.target()) {
+        let [before, after] = [before, after].map(|function| function.target().name());
+        return Verdict::Undecided(format!("the targets differ: {before} and {after}"));
+    }
+    let observed = reserved_writes(before);
+    let mut spill_forms = SpillForms::default();
+    let mut decode = |function| {
+        Program::decode(function, &observed, &mut spill_forms).map_err(|UnknownSlotAccess(inst)| {
+            let site = Site::of(function, inst);
+            Verdict::Undecided(format!(
+                "{site} uses a spill slot in a way that the target does not list"
+            ))
+        })
+    };
+    let (earlier, mut later) = match (decode(before), decode(after)) {
+        (Ok(earlier), Ok(later)) => (earlier, later),
+        (Err(verdict), _) | (_, Err(verdict)) => return verdict,
+    };
+    later.honour_live_ins();
+    let (verdict, reached) = proof::prove([&earlier, &later]);
+    if verdict.is_wrong() {
+        return verdict;
+    }
+    rules::first_breach(before, &later, &reached, &observed).map_or(verdict, Verdict::from)
+}

@@ -1,0 +1,306 @@
+//! From instructions to steps: the walk over the function, and all that only moves lanes.
+
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+use ralab_mir::{Block, Function, Inst, InstData, Operand, Reg, RegOperand};
+use ralab_target::{Opcode, OpcodeFlags, SubReg, Unit};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::literal::{Literals, fingerprint};
+use super::memory::{Access, AccessKind, Address, SpillForms, access, spill_slot};
+use super::places::{PlaceList, View};
+use super::{Home, Op, Place, Places, Program, Source, Span, Step, UnknownSlotAccess, Write};
+
+pub(super) type Sources = SmallVec<[Source; 8]>;
+
+pub(super) struct Decoder<'a, 'f> {
+    pub program: Program<'f>,
+    pub function: &'f Function,
+    pub literals: Literals<'f>,
+    /// The reserved units that calls and returns are taken to read.
+    pub observed: &'a [Unit],
+    spill_forms: &'a mut SpillForms,
+}
+
+/// Whether an instruction does nothing but go to a block.
+pub fn is_jump(function: &Function, inst: Inst) -> bool {
+    let (data, flags) = (&function[inst], function.flags(inst));
+    flags.contains(OpcodeFlags::BRANCH | OpcodeFlags::BARRIER)
+        && !flags.contains(OpcodeFlags::INDIRECT)
+        && data.regs().next().is_none()
+        && data.operands.iter().filter(|it| matches!(it, Operand::Block(_))).count() == 1
+}
+
+impl<'f> Program<'f> {
+    /// Decodes a function. Calls and returns are taken to read the `observed` units.
+    pub fn decode(
+        function: &'f Function,
+        observed: &[Unit],
+        spill_forms: &mut SpillForms,
+    ) -> Result<Program<'f>, UnknownSlotAccess> {
+        let count: usize = function.layout.iter().map(|&it| function[it].insts.len()).sum();
+        let program = Program {
+            function,
+            places: Places::new(),
+            steps: Vec::with_capacity(count),
+            operations: PrimaryMap::with_capacity(count),
+            sources: Vec::with_capacity(6 * count),
+            terms: Vec::with_capacity(4 * count),
+            writes: Vec::with_capacity(5 * count),
+            first_step: SecondaryMap::new(),
+            phi_steps: FxHashMap::default(),
+            head_steps: SecondaryMap::new(),
+        };
+        let literals = Literals::new(function);
+        let mut decoder = Decoder { program, function, literals, observed, spill_forms };
+        for &block in &function.layout {
+            decoder.block(block)?;
+            decoder.phis(block);
+        }
+        Ok(decoder.program)
+    }
+}
+
+impl Decoder<'_, '_> {
+    fn block(&mut self, block: Block) -> Result<(), UnknownSlotAccess> {
+        self.program.first_step[block] = self.program.steps.len();
+        for &inst in &self.function[block].insts {
+            let first_write = self.program.writes.len();
+            let op = self.instruction(block, inst)?;
+            self.finish_step(inst, op, first_write);
+        }
+        Ok(())
+    }
+
+    fn finish_step(&mut self, inst: Inst, op: Option<Op>, first_write: usize) {
+        let writes = Span::new(first_write..self.program.writes.len());
+        let mask = op.and_then(|_| self.function[inst].mask());
+        self.program.steps.push(Step { inst: Some(inst), op, mask, writes });
+    }
+
+    /// Makes a step for each edge into the block, which does all its PHIs at once.
+    fn phis(&mut self, block: Block) {
+        let function = self.function;
+        let phis =
+            function[block].insts.iter().take_while(|&&it| function[it].opcode == Opcode::PHI);
+        let mut copies = Vec::new();
+        for &phi in phis {
+            let [Operand::Reg(result), inputs @ ..] = &function[phi].operands[..] else { continue };
+            for pair in inputs.chunks_exact(2) {
+                if let [Operand::Reg(input), Operand::Block(from)] = pair {
+                    copies.push((*from, phi, result, input));
+                }
+            }
+        }
+        copies.sort_by_key(|copy| copy.0);
+        for edge in copies.chunk_by(|a, b| a.0 == b.0) {
+            let first_write = self.program.writes.len();
+            edge.iter().for_each(|&(_, _, result, input)| self.copy(result, input));
+            self.program.phi_steps.insert((edge[0].0, block), self.program.steps.len());
+            self.finish_step(edge[0].1, None, first_write);
+        }
+    }
+
+    fn instruction(&mut self, block: Block, inst: Inst) -> Result<Option<Op>, UnknownSlotAccess> {
+        let (function, data) = (self.function, &self.function[inst]);
+        if self.generic(data) || is_jump(function, inst) {
+            return Ok(None);
+        }
+        let slot = spill_slot(function, data);
+        let access = access(function, data, slot, self.spill_forms, &mut self.literals);
+        let register = |at: usize| data.operands[at].as_reg().expect("`access` has seen it");
+        match access {
+            None if slot.is_some() => return Err(UnknownSlotAccess(inst)),
+            Some(access @ Access { kind: AccessKind::Load(at), .. }) => {
+                let lanes = self.load(&access, &self.widths(register(at)));
+                self.define(register(at), &lanes, |_| Source::Bits(0));
+            }
+            Some(access @ Access { kind: AccessKind::Store(at), .. }) => {
+                let lanes = self.read(register(at));
+                self.store(&access, &self.widths(register(at)), &lanes);
+            }
+            folded => return Ok(Some(self.operation(block, inst, folded.as_ref()))),
+        }
+        Ok(None)
+    }
+
+    /// Decodes an instruction of LLVM's own that only moves lanes. False if it is not one.
+    fn generic(&mut self, data: &InstData) -> bool {
+        use Operand::{Reg, SubReg as Index};
+        match (data.opcode, &data.operands[..]) {
+            (Opcode::COPY, [Reg(to), Reg(from), ..]) => self.copy(to, from),
+            (Opcode::KILL, [Reg(to), Reg(from), ..]) if to.is_def() && to.vreg().is_some() => {
+                self.copy(to, from);
+            }
+            (Opcode::KILL | Opcode::BUNDLE | Opcode::PHI, _) => {}
+            (Opcode::IMPLICIT_DEF | Opcode::INIT_UNDEF, [Reg(to), ..]) => self.forget(to),
+            (Opcode::SUBREG_TO_REG, [Reg(to), _, Reg(from), Index(index), ..]) => {
+                self.forget(to);
+                self.copy(&self.part(to, *index), from);
+            }
+            (Opcode::EXTRACT_SUBREG, [Reg(to), Reg(from), Index(index), ..]) => {
+                self.copy(to, &self.part(from, *index));
+            }
+            (Opcode::INSERT_SUBREG, [Reg(to), Reg(base), Reg(from), Index(index), ..]) => {
+                self.copy(to, base);
+                self.insert(to, *index, from);
+            }
+            (Opcode::REG_SEQUENCE, [Reg(to), parts @ ..]) => {
+                self.forget(to);
+                for part in parts.chunks_exact(2) {
+                    if let [Reg(from), Index(index)] = part {
+                        self.insert(to, *index, from);
+                    }
+                }
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn copy(&mut self, to: &RegOperand, from: &RegOperand) {
+        if to.same_place(from) && !from.is_undef() && !to.is_undef() {
+            return;
+        }
+        let source = self.view(from);
+        let lanes = self.read_places(from, &source.lanes);
+        let is_real = to.preg().is_some() && from.preg().is_some() && !from.is_undef();
+        let is_aligned = to.preg().is_some() && from.preg().is_some()
+            || self.function.lanes(to).len() == lanes.len();
+        let hidden = self.read_places(from, &source.zeroed);
+        let from_constant = from.preg().is_some_and(|it| self.function.target().is_constant(it));
+        self.define(to, &lanes, |at| match hidden.get(at) {
+            _ if is_real => Source::Bits(0),
+            Some(_) if from_constant && is_aligned => Source::Bits(0),
+            Some(&Source::Place(place)) if is_aligned => Source::IfZero(place),
+            _ => Source::Undefined,
+        });
+    }
+
+    fn insert(&mut self, to: &RegOperand, index: SubReg, from: &RegOperand) {
+        let lanes = self.read(from);
+        self.define(&self.part(to, index), &lanes, |_| Source::Undefined);
+    }
+
+    /// Takes the value from a register without running any instruction.
+    fn forget(&mut self, operand: &RegOperand) {
+        let view = self.view(operand);
+        self.forget_other_lanes(operand);
+        let zeroed = if operand.vreg().is_some() { &view.zeroed[..] } else { &[] };
+        view.lanes.iter().chain(zeroed).for_each(|&place| self.write(place, Source::Undefined));
+    }
+
+    /// The operand that names a part of this one, and leaves the other lanes alone.
+    fn part(&self, whole: &RegOperand, index: SubReg) -> RegOperand {
+        let target = self.function.target();
+        let part = match whole.reg {
+            Reg::Virtual(vreg) => target
+                .compose(self.function[vreg].class, whole.subreg, index)
+                .map(|index| whole.at(index)),
+            Reg::Physical(reg) => (target.class_of(reg))
+                .and_then(|class| target.subregister(class, reg, index))
+                .map(|part| RegOperand { reg: part.into(), ..*whole }),
+        };
+        let part = part.unwrap_or(*whole);
+        if part.is_def() { RegOperand::write(part.reg).at(part.subreg) } else { part }
+    }
+
+    pub fn view(&mut self, operand: &RegOperand) -> View {
+        self.program.places.view(self.function, operand)
+    }
+
+    pub fn write(&mut self, to: Place, from: Source) {
+        self.program.writes.push(Write { to, from });
+    }
+
+    pub fn read(&mut self, operand: &RegOperand) -> Sources {
+        let view = self.view(operand);
+        self.read_places(operand, &view.lanes)
+    }
+
+    fn read_places(&self, operand: &RegOperand, places: &PlaceList) -> Sources {
+        if operand.is_undef() {
+            return SmallVec::from_elem(Source::Undefined, places.len());
+        }
+        let mut lanes: Sources = places.iter().map(|&place| Source::Place(place)).collect();
+        if operand.preg().is_some_and(|reg| self.function.target().is_constant(reg)) {
+            self.find_zeroed_constants(places, &mut lanes);
+        }
+        lanes
+    }
+
+    /// A unit that never changes, though a write to a narrower register zeroes it, is zero.
+    fn find_zeroed_constants(&self, places: &[Place], lanes: &mut [Source]) {
+        let target = self.function.target();
+        for (at, pair) in places.windows(2).enumerate() {
+            if let [Home::Unit(below), Home::Unit(unit)] =
+                [pair[0], pair[1]].map(|place| self.program.places.home(place))
+                && target.zeroed_units(target.unit_owner(below)).contains(&unit)
+            {
+                lanes[at + 1] = Source::Bits(0);
+            }
+        }
+    }
+
+    /// Writes a register: its lanes from `lanes`, and each unit that the write zeroes from `zeroed`.
+    pub fn define(&mut self, to: &RegOperand, lanes: &[Source], zeroed: impl Fn(usize) -> Source) {
+        if to.preg().is_some_and(|reg| self.function.target().is_constant(reg)) {
+            return;
+        }
+        let view = self.view(to);
+        self.forget_other_lanes(to);
+        for (at, &place) in view.zeroed.iter().enumerate() {
+            self.write(place, zeroed(at));
+        }
+        for (at, &place) in view.lanes.iter().enumerate() {
+            self.write(place, lanes.get(at).copied().unwrap_or(Source::Undefined));
+        }
+    }
+
+    fn forget_other_lanes(&mut self, to: &RegOperand) {
+        if let Some(vreg) = to.vreg().filter(|_| to.is_undef() && !to.subreg.is_whole()) {
+            for place in self.program.places.of_vreg(self.function, vreg) {
+                self.write(place, Source::Undefined);
+            }
+        }
+    }
+
+    /// The width of each lane of an operand.
+    pub fn widths(&self, operand: &RegOperand) -> SmallVec<[u32; 8]> {
+        let target = self.function.target();
+        match operand.reg {
+            Reg::Physical(reg) => {
+                target.units(reg).iter().map(|&it| target.unit_bits(it)).collect()
+            }
+            Reg::Virtual(vreg) => {
+                let bits = &target.class(self.function[vreg].class).lane_bits;
+                self.function.lanes(operand).iter().map(|lane| bits[lane]).collect()
+            }
+        }
+    }
+
+    /// The lanes, of these widths, that fit in an access.
+    pub fn load(&mut self, access: &Access, widths: &[u32]) -> Sources {
+        let source = |(offset, bits)| match access.address {
+            Address::Slot(slot, start) => {
+                Source::Place(self.program.places.slot_piece(slot, start + offset, bits))
+            }
+            Address::Invariant(address) => Source::Invariant(fingerprint((address, offset, bits))),
+        };
+        pieces(widths, access.bytes).map(source).collect()
+    }
+
+    pub fn store(&mut self, access: &Access, widths: &[u32], lanes: &[Source]) {
+        let Address::Slot(slot, start) = access.address else { return };
+        for (at, (offset, bits)) in pieces(widths, access.bytes).enumerate() {
+            let place = self.program.places.slot_piece(slot, start + offset, bits);
+            self.write(place, lanes.get(at).copied().unwrap_or(Source::Undefined));
+        }
+    }
+}
+
+/// The offset and width of each lane that lies wholly within the first `bytes`.
+fn pieces(widths: &[u32], bytes: u32) -> impl Iterator<Item = (u32, u32)> {
+    let all = widths.iter().scan(0, |end, &bits| Some((std::mem::replace(end, *end + bits), bits)));
+    all.take_while(move |&(offset, bits)| offset + bits <= 8 * bytes)
+}

@@ -1,0 +1,222 @@
+//! A function decoded into what it does to lanes. The checker and the interpreter both run this.
+//!
+//! A [`Place`] holds one lane: a register unit, a lane of a virtual register, or a piece of a
+//! spill slot. Each instruction becomes a [`Step`], which reads its [`Source`]s and then writes
+//! places. Copies, spills, reloads and PHIs are nothing more than that. Any other instruction
+//! also has an [`Operation`], whose results are opaque. An instruction that works on a spill slot
+//! is decoded as its register form, so that folding leaves no trace.
+//!
+//! # Zeroed lanes
+//!
+//! On some machines a write to a narrow register zeroes the rest of the wide one, and
+//! `SUBREG_TO_REG` relies on it. So a narrow virtual register has *hidden* places for the units
+//! that a write to it would zero. A real instruction sets them to zero. A copy that involves a
+//! virtual register may turn into nothing, so it passes on a zero but cannot make one: that is
+//! [`Source::IfZero`].
+
+mod decode;
+mod literal;
+mod live_ins;
+mod memory;
+mod operation;
+mod places;
+
+use std::ops::Range;
+
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use ralab_mir::{Block, Function, Inst};
+use ralab_target::{Opcode, RegMask, Unit};
+use rustc_hash::FxHashMap;
+
+pub use decode::is_jump;
+pub use literal::{Fingerprint, Literal, fingerprint};
+pub use memory::SpillForms;
+pub use operation::is_liveness_note;
+pub use places::{Home, Place, Places};
+
+/// A decoded function.
+pub struct Program<'f> {
+    pub function: &'f Function,
+    pub places: Places,
+    pub steps: Vec<Step>,
+    pub operations: PrimaryMap<Op, Operation>,
+    /// The lanes that operations read. [`Term`]s have ranges of these.
+    pub sources: Vec<Source>,
+    terms: Vec<Term>,
+    writes: Vec<Write>,
+    /// Each block has one step for each instruction, starting here.
+    first_step: SecondaryMap<Block, usize>,
+    /// The step that does a block's PHIs for one edge into it.
+    phi_steps: FxHashMap<(Block, Block), usize>,
+    head_steps: SecondaryMap<Block, Option<usize>>,
+}
+
+/// What one instruction does.
+pub struct Step {
+    /// None for the step at the head of a block.
+    pub inst: Option<Inst>,
+    pub op: Option<Op>,
+    /// Registers outside the mask lose their values before the writes are made.
+    pub mask: Option<RegMask>,
+    writes: Span,
+}
+
+/// A place and its new value. Of two writes to one place, the later wins.
+#[derive(Clone, Copy)]
+pub struct Write {
+    pub to: Place,
+    pub from: Source,
+}
+
+/// Where a lane's value comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// What the place held before the step.
+    Place(Place),
+    /// Zero if the place held zero; otherwise no value.
+    IfZero(Place),
+    /// No value.
+    Undefined,
+    /// A known constant.
+    Bits(u32),
+    /// A piece of memory that never changes, at an address that needs no allocatable register.
+    Invariant(Fingerprint),
+    /// A result of the step's operation.
+    Result(Output),
+}
+
+/// One lane of what an operation gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Output {
+    /// The position of its [`Term::Output`], or one of the associated constants.
+    pub term: u16,
+    pub lane: u16,
+}
+
+impl Output {
+    /// The next version of memory.
+    pub const MEMORY: u16 = u16::MAX;
+    /// What the unwinder leaves in a unit, which `lane` gives, for a landing pad.
+    pub const THROWN: u16 = u16::MAX - 1;
+}
+
+/// An index into [`Program::operations`].
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Op(u32);
+entity_impl!(Op, "op");
+
+/// An instruction that does more than move lanes, in its register form.
+pub struct Operation {
+    pub inst: Inst,
+    pub opcode: Opcode,
+    /// It must run, in order with the others that must.
+    pub has_effects: bool,
+    /// It must stay in its block: it may fault, or it talks to other threads.
+    pub is_pinned: bool,
+    terms: Span,
+}
+
+/// One operand of an [`Operation`].
+#[derive(Clone, Copy, Debug)]
+pub enum Term {
+    Literal(Literal),
+    Input(Input),
+    /// A result, with its position in the instruction as written.
+    Output(u16),
+}
+
+/// Something that an operation reads.
+#[derive(Clone, Copy, Debug)]
+pub struct Input {
+    pub role: Role,
+    /// Its lanes in [`Program::sources`].
+    pub lanes: Span,
+}
+
+/// Why an operation reads an input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// It is this operand of the instruction as written: a register, or the start of an address.
+    Operand(u16),
+    /// The instruction loads.
+    Memory,
+    /// Control leaves the function, and the code outside sees the reserved registers.
+    Reserved,
+}
+
+/// A range of one of a program's pools.
+#[derive(Clone, Copy, Debug)]
+pub struct Span {
+    start: u32,
+    end: u32,
+}
+
+impl Span {
+    fn new(range: Range<usize>) -> Span {
+        let narrow = |index| u32::try_from(index).expect("a function has under 2^32 lanes");
+        Span { start: narrow(range.start), end: narrow(range.end) }
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+/// An instruction whose effect on spill slots is unknown.
+pub struct UnknownSlotAccess(pub Inst);
+
+impl Program<'_> {
+    /// The steps of these positions of a block.
+    pub fn steps_of(&self, block: Block, positions: Range<usize>) -> Range<usize> {
+        self.first_step[block] + positions.start..self.first_step[block] + positions.end
+    }
+
+    /// The step that does the PHIs of `to` on the way from `from`, if it has any.
+    pub fn phi_step(&self, from: Block, to: Block) -> Option<usize> {
+        self.phi_steps.get(&(from, to)).copied()
+    }
+
+    /// The step that forgets the registers that a block does not list as live, if it has one.
+    pub fn head_step(&self, block: Block) -> Option<usize> {
+        self.head_steps[block]
+    }
+
+    pub fn writes(&self, step: &Step) -> &[Write] {
+        &self.writes[step.writes.range()]
+    }
+
+    pub fn terms(&self, op: Op) -> &[Term] {
+        &self.terms[self.operations[op].terms.range()]
+    }
+
+    pub fn inputs(&self, op: Op) -> impl Iterator<Item = Input> + '_ {
+        self.terms(op).iter().filter_map(|term| match term {
+            Term::Input(input) => Some(*input),
+            _ => None,
+        })
+    }
+
+    /// The places that a call with this mask destroys.
+    pub fn clobbered(&self, mask: RegMask) -> impl Iterator<Item = Place> + '_ {
+        let target = self.function.target();
+        let lost = move |&&(unit, _): &&(Unit, Place)| !target.preserves_unit(mask, unit);
+        self.places.allocatable_units().iter().filter(lost).map(|&(_, place)| place)
+    }
+}
+
+/// The units of the reserved registers that a function writes, such as the stack pointer.
+pub fn reserved_writes(function: &Function) -> Vec<Unit> {
+    let target = function.target();
+    let mut units = Vec::new();
+    for (_, inst) in function.code() {
+        let written = function[inst].defs().filter_map(|def| def.preg());
+        for reg in written.filter(|&it| function.machine.is_reserved(it)) {
+            if !target.is_constant(reg) && !target.units(reg).iter().all(|it| units.contains(it)) {
+                units.extend(target.units(reg));
+            }
+        }
+    }
+    units.sort();
+    units.dedup();
+    units
+}

@@ -1,0 +1,274 @@
+//! From instructions to steps: those that compute something.
+
+use ralab_mir::{
+    Block, BlockFlags, EntityRef, Function, Inst, InstData, MemoryFlags, Operand, Reg, RegOperand,
+};
+use ralab_target::{Fold, Opcode, OpcodeData, OpcodeFlags, OperandValues, PReg, Piece};
+use smallvec::SmallVec;
+
+use super::decode::{Decoder, Sources};
+use super::memory::{Access, AccessKind};
+use super::{Input, Literal, Op, Operation, Output, Place, Role, Source, Span, Term};
+
+/// An operand of an instruction's register form.
+#[derive(Clone, Copy)]
+enum Origin {
+    /// It is at this position in the instruction as written.
+    Written(usize),
+    /// It was folded into the instruction's access to memory.
+    Folded,
+}
+
+/// Whether operand `at` only tells LLVM's liveness about the register around another operand, as
+/// the last does in `$eax = MOV32r0 implicit-def $rax`. The hardware knows nothing of it.
+pub fn is_liveness_note(function: &Function, data: &InstData, at: usize) -> bool {
+    let Some(note) = data.operands[at].as_reg() else { return false };
+    if !note.is_implicit() || note.is_early_clobber() {
+        return false;
+    }
+    let (target, signature) = (function.target(), function.target().opcode(data.opcode));
+    let declared = if note.is_def() { &signature.implicit_defs } else { &signature.implicit_uses };
+    if note.preg().is_some_and(|reg| declared.contains(&reg)) {
+        return false;
+    }
+    let mut earlier = data.operands[..at].iter().filter_map(Operand::as_reg);
+    earlier.any(|other| match (note.reg, other.reg) {
+        (Reg::Physical(whole), Reg::Physical(part)) if note.is_def() => {
+            other.is_def() && target.overlap(whole, part)
+        }
+        (Reg::Physical(whole), Reg::Physical(part)) => {
+            let (whole, part) = (target.units(whole), target.units(part));
+            (other.is_def() || !other.is_undef())
+                && whole.len() > part.len()
+                && part.iter().all(|unit| whole.contains(unit))
+        }
+        (whole, part) => whole == part && note.is_def() && other.is_def() && note.subreg.is_whole(),
+    })
+}
+
+impl Decoder<'_, '_> {
+    pub(super) fn operation(&mut self, block: Block, inst: Inst, access: Option<&Access>) -> Op {
+        let (function, data) = (self.function, &self.function[inst]);
+        let fold = match access {
+            Some(&Access { kind: AccessKind::Folded(fold), .. }) => Some(fold),
+            _ => None,
+        };
+        let opcode = fold.map_or(data.opcode, |fold| fold.from);
+        let signature = function.target().opcode(opcode);
+        let first_term = self.program.terms.len();
+        let origins = origins(function, data, fold);
+        for (at, &origin) in origins.iter().enumerate() {
+            let term = self.term(data, signature, at, origin, access);
+            self.program.terms.push(term);
+        }
+
+        let flags = signature.flags;
+        let has_effects = match fold {
+            Some(_) => flags.intersects(FOLDED_EFFECTS) || may_trap(function, data, flags),
+            None => function.has_effects(inst),
+        };
+        let loads = flags.contains(OpcodeFlags::LOAD)
+            && !data.memory.contains(MemoryFlags::INVARIANT)
+            && !has_effects;
+        if loads {
+            self.add_input(Role::Memory, [Source::Place(Place::MEMORY)]);
+        }
+        if flags.intersects(OpcodeFlags::CALL | OpcodeFlags::RETURN) {
+            self.leave_function(block, inst);
+        }
+        if flags.intersects(WRITES_MEMORY) || data.memory.contains(MemoryFlags::ORDERED) {
+            self.write(Place::MEMORY, Source::Result(Output { term: Output::MEMORY, lane: 0 }));
+        }
+
+        let terms = Span::new(first_term..self.program.terms.len());
+        let is_pinned = loads || flags.contains(OpcodeFlags::CONVERGENT);
+        let operation = Operation { inst, opcode, has_effects, is_pinned, terms };
+        let op = self.program.operations.push(operation);
+        self.results(op, &origins, access);
+        op
+    }
+
+    fn term(
+        &mut self,
+        data: &InstData,
+        signature: &OpcodeData,
+        at: usize,
+        origin: Origin,
+        access: Option<&Access>,
+    ) -> Term {
+        let (position, mut lanes) = match (origin, access) {
+            (Origin::Written(position), _) => match data.operands[position] {
+                Operand::Reg(operand) if operand.is_def() => return Term::Output(position as u16),
+                Operand::Reg(operand) => (position, self.read(&operand)),
+                literal => return Term::Literal(self.literals.of(literal)),
+            },
+            (Origin::Folded, Some(access)) if at < signature.defs => {
+                return Term::Output(access.at as u16);
+            }
+            (Origin::Folded, Some(access)) => {
+                (access.at, self.load(access, self.class_widths(signature, at)))
+            }
+            (Origin::Folded, None) => unreachable!("only an access has folded operands"),
+        };
+        lanes.truncate(self.lane_limit(signature, at));
+        Term::Input(self.input(Role::Operand(position as u16), lanes))
+    }
+
+    fn input(&mut self, role: Role, lanes: impl IntoIterator<Item = Source>) -> Input {
+        let start = self.program.sources.len();
+        self.program.sources.extend(lanes);
+        Input { role, lanes: Span::new(start..self.program.sources.len()) }
+    }
+
+    fn add_input(&mut self, role: Role, lanes: impl IntoIterator<Item = Source>) {
+        let input = self.input(role, lanes);
+        self.program.terms.push(Term::Input(input));
+    }
+
+    /// The lane widths of the class that an opcode asks for, or none if it asks for no class.
+    fn class_widths(&self, signature: &OpcodeData, at: usize) -> &'static [u32] {
+        let class = signature.operands.get(at).and_then(|info| info.class);
+        class.map_or(&[], |class| &self.function.target().class(class).lane_bits)
+    }
+
+    /// How many lanes of its register an operand uses: a class may be narrower than its registers.
+    fn lane_limit(&self, signature: &OpcodeData, at: usize) -> usize {
+        let target = self.function.target();
+        let class = signature.operands.get(at).and_then(|info| info.class);
+        let uniform = class.map(|it| target.class(it)).filter(|class| class.allocatable);
+        uniform.map_or(usize::MAX, |class| class.lane_bits.len())
+    }
+
+    /// What a call or return does beyond its operands.
+    fn leave_function(&mut self, block: Block, inst: Inst) {
+        let (function, target) = (self.function, self.function.target());
+        let units = self.observed.iter();
+        let lanes: Sources =
+            units.map(|&unit| Source::Place(self.program.places.unit(function, unit))).collect();
+        self.add_input(Role::Reserved, lanes);
+
+        let Some(mask) = function[inst].mask() else { return };
+        let is_pad = |&it: &Block| function[it].flags.contains(BlockFlags::LANDING_PAD);
+        for pad in function.successors(block).filter(is_pad) {
+            if function.early_exit(block, pad).map(|at| function[block].insts[at]) != Some(inst) {
+                continue;
+            }
+            let units = function[pad].live_ins.iter().flat_map(|&(reg, _)| target.units(reg));
+            for &unit in units.filter(|&&unit| !target.preserves_unit(mask, unit)) {
+                let place = self.program.places.unit(function, unit);
+                let thrown = Output { term: Output::THROWN, lane: unit.index() as u16 };
+                self.write(place, Source::Result(thrown));
+            }
+        }
+    }
+
+    fn results(&mut self, op: Op, origins: &[Origin], access: Option<&Access>) {
+        let Operation { inst, opcode, .. } = self.program.operations[op];
+        let (data, signature) = (&self.function[inst], self.function.target().opcode(opcode));
+        // What a callee or inline assembly leaves above a narrow result is its own business.
+        let is_opaque = signature.flags.contains(OpcodeFlags::CALL)
+            || [Opcode::INLINEASM, Opcode::INLINEASM_BR].contains(&opcode);
+        let above = if is_opaque { Source::Undefined } else { Source::Bits(0) };
+        for (at, &origin) in origins.iter().enumerate() {
+            match (origin, access) {
+                (Origin::Written(position), _) => {
+                    let result = data.operands[position].as_reg().filter(|it| it.is_def());
+                    let Some(result) = result else { continue };
+                    let mut widths = self.widths(result);
+                    widths.truncate(self.lane_limit(signature, at));
+                    let lanes = self.result_lanes(op, signature, at, &widths);
+                    self.define(&self.without_repeated_undef(data, position), &lanes, |_| above);
+                }
+                (Origin::Folded, Some(access)) if at < signature.defs => {
+                    let widths = self.class_widths(signature, at);
+                    let lanes = self.result_lanes(op, signature, at, widths);
+                    self.store(access, widths, &lanes);
+                }
+                (Origin::Folded, _) => {}
+            }
+        }
+    }
+
+    /// The result at `position`. Its `undef` must not undo an earlier result of the instruction.
+    fn without_repeated_undef(&self, data: &InstData, position: usize) -> RegOperand {
+        let result = *data.operands[position].as_reg().expect("a result is a register");
+        let mut earlier = data.operands[..position].iter().filter_map(Operand::as_reg);
+        if result.is_undef() && earlier.any(|it| it.is_def() && it.reg == result.reg) {
+            return RegOperand::write(result.reg).at(result.subreg);
+        }
+        result
+    }
+
+    /// The lanes of a result: opaque, unless the opcode's meaning makes it a move or a constant.
+    fn result_lanes(&self, op: Op, signature: &OpcodeData, at: usize, widths: &[u32]) -> Sources {
+        let terms = self.program.terms(op);
+        let opaque = |lane: usize| Source::Result(Output { term: at as u16, lane: lane as u16 });
+        if let Some(expression) = signature.meaning.as_ref().and_then(|it| it.result(at)) {
+            if let Some(Term::Input(input)) = expression.as_operand().and_then(|it| terms.get(it)) {
+                return self.program.sources[input.lanes.range()].into();
+            }
+            if let Some(mut rest) = expression.evaluate(&Immediates(terms))
+                && widths.iter().all(|&bits| bits <= u32::BITS)
+            {
+                let next_lane = |&bits: &u32| {
+                    let lane = rest as u32 & u32::MAX >> (u32::BITS - bits);
+                    rest >>= bits;
+                    Source::Bits(lane)
+                };
+                return widths.iter().map(next_lane).collect();
+            }
+        }
+        (0..widths.len()).map(opaque).collect()
+    }
+}
+
+const WRITES_MEMORY: OpcodeFlags =
+    OpcodeFlags::STORE.union(OpcodeFlags::CALL).union(OpcodeFlags::SIDE_EFFECTS);
+const FOLDED_EFFECTS: OpcodeFlags = WRITES_MEMORY.union(OpcodeFlags::TERMINATOR);
+
+fn may_trap(function: &Function, data: &InstData, flags: OpcodeFlags) -> bool {
+    flags.contains(OpcodeFlags::FP_EXCEPTION) && !function[data.modifiers].contains("nofpexcept")
+}
+
+/// The operands of the register form, without those that have no bearing on its results.
+fn origins(function: &Function, data: &InstData, fold: Option<&Fold>) -> SmallVec<[Origin; 12]> {
+    let target = function.target();
+    let mut origins = SmallVec::new();
+    let mut rest = 0..data.operands.len();
+    if let Some(fold) = fold {
+        let pieces = &fold.template.pieces;
+        for at in 0..target.opcode(fold.from).operands.len() {
+            let position = pieces.iter().position(|&piece| piece == Piece::Operand(at));
+            origins.push(position.map_or(Origin::Folded, Origin::Written));
+        }
+        rest.start = pieces.len();
+    }
+    let may_move = target.opcode(data.opcode).flags.contains(OpcodeFlags::REMAT);
+    let is_ambient = |operand: &RegOperand| {
+        operand.is_implicit()
+            && !operand.is_def()
+            && operand.preg().is_some_and(|reg| target.is_ambient(reg))
+    };
+    let matters = |&at: &usize| {
+        !is_liveness_note(function, data, at)
+            && !(may_move && data.operands[at].as_reg().is_some_and(is_ambient))
+    };
+    origins.extend(rest.filter(matters).map(Origin::Written));
+    origins
+}
+
+/// Of an operation's operands, only the immediates have values before it runs.
+struct Immediates<'a>(&'a [Term]);
+
+impl OperandValues for Immediates<'_> {
+    fn value(&self, operand: usize) -> Option<i64> {
+        match self.0.get(operand)? {
+            Term::Literal(Literal::Immediate(value)) => Some(*value),
+            _ => None,
+        }
+    }
+
+    fn is(&self, _: usize, _: PReg) -> Option<bool> {
+        None
+    }
+}

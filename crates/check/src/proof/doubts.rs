@@ -1,0 +1,237 @@
+//! Tells a fault from a change that the prover cannot follow.
+//!
+//! A proof fails when a register holds the wrong value. It also fails when a tool has used
+//! knowledge that we lack: that a `LEA` adds, or that a load and a store touch different memory.
+//! So a failure counts as a fault only if all the values in it come from instructions that the
+//! earlier function has too, in the same block and the same order of memory accesses.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::graph::Node;
+use super::prover::{Claim, Exhausted, Prover, Relation};
+use super::values::Value;
+use super::{AFTER, BEFORE, effects, operations};
+use crate::forms::Form;
+use crate::program::{Fingerprint, Op, Program, Role, Source};
+use crate::{Diagnosis, Site, Verdict};
+
+pub struct Doubts<'p, 'a> {
+    pub prover: &'p mut Prover<'a>,
+    programs: [&'a Program<'a>; 2],
+    /// What each reachable operation is, whatever its inputs and however it is commuted.
+    shapes: [SecondaryMap<Op, Option<Fingerprint>>; 2],
+    /// How many operations of each shape each function has in a node.
+    counts: FxHashMap<(Node, Fingerprint), [usize; 2]>,
+    /// The same in all.
+    totals: FxHashMap<Fingerprint, [usize; 2]>,
+    /// The invariant memory that the earlier function reads.
+    invariants: FxHashSet<Fingerprint>,
+    /// The operations of the later function that are known to do what one of the earlier does.
+    accounted_for: FxHashSet<Op>,
+}
+
+impl<'p, 'a> Doubts<'p, 'a> {
+    pub fn new(prover: &'p mut Prover<'a>) -> Doubts<'p, 'a> {
+        let programs = [BEFORE, AFTER].map(|side| prover.values[side].program);
+        let mut shapes = [SecondaryMap::new(), SecondaryMap::new()];
+        let mut counts = FxHashMap::<_, [usize; 2]>::default();
+        let mut totals = FxHashMap::<_, [usize; 2]>::default();
+        for (side, program) in programs.into_iter().enumerate() {
+            for node in prover.graph.keys() {
+                for op in operations(prover.graph, node, program, side) {
+                    let forms = Form::of(program, op).equivalents(
+                        program.function.target(),
+                        true,
+                        |_, _| true,
+                    );
+                    let shape = forms.iter().map(Form::shape).min().expect("it has its own form");
+                    shapes[side][op] = Some(shape);
+                    counts.entry((node, shape)).or_default()[side] += 1;
+                    totals.entry(shape).or_default()[side] += 1;
+                }
+            }
+        }
+        let before = programs[BEFORE];
+        let moved = before.steps.iter().flat_map(|step| before.writes(step)).map(|it| it.from);
+        let invariant = |source| if let Source::Invariant(it) = source { Some(it) } else { None };
+        let invariants =
+            moved.chain(before.sources.iter().copied()).filter_map(invariant).collect();
+        let accounted_for = prover.matched().map(|ops| ops[AFTER]).collect();
+        Doubts { prover, programs, shapes, counts, totals, invariants, accounted_for }
+    }
+
+    fn shape(&self, side: usize, op: Op) -> Fingerprint {
+        self.shapes[side][op].expect("it is reachable")
+    }
+
+    fn site(&self, side: usize, op: Op) -> Site {
+        Site::of(self.programs[side].function, self.programs[side].operations[op].inst)
+    }
+
+    /// The operations in a node that have a shape.
+    fn alike(&self, side: usize, node: Node, shape: Fingerprint) -> Vec<Op> {
+        let all = operations(self.prover.graph, node, self.programs[side], side);
+        all.filter(|&op| self.shape(side, op) == shape).collect()
+    }
+
+    /// Whether two operations look like one instruction in its two versions.
+    pub fn are_twins(&self, ops: [Op; 2]) -> bool {
+        let (node, shape) =
+            (self.prover.values[BEFORE].node(ops[BEFORE]), self.shape(BEFORE, ops[BEFORE]));
+        let ranks = [BEFORE, AFTER].map(|side| {
+            let alike = self.alike(side, node, shape);
+            alike.iter().position(|&op| op == ops[side]).map(|at| (at, alike.len() - at))
+        });
+        matches!(ranks, [Some(a), Some(b)] if a.0 == b.0 || a.1 == b.1)
+    }
+
+    /// The verdict on a node where the functions have different numbers of effects.
+    pub fn about_unpaired_effects(&self, node: Node) -> Verdict {
+        let unpaired = |side: usize| {
+            let mut all = effects(self.prover.graph, node, self.programs[side], side);
+            all.find(|&op| {
+                let counts = self.counts[&(node, self.shape(side, op))];
+                counts[side] > counts[1 - side]
+            })
+        };
+        let is_new = |op| self.is_foreign(op) && self.programs[AFTER].operations[op].has_effects;
+        match [BEFORE, AFTER].map(unpaired) {
+            [_, Some(extra)] => Verdict::Undecided(self.foreign(extra)),
+            [Some(lost), None] => {
+                let (program, totals) =
+                    (self.programs[BEFORE], self.totals[&self.shape(BEFORE, lost)]);
+                let inst = program.operations[lost].inst;
+                let mut reachable = self.shapes[AFTER].iter().filter(|it| it.1.is_some());
+                if program.function[inst].defs().any(|def| !def.is_implicit())
+                    || totals[AFTER] >= totals[BEFORE]
+                    || reachable.any(|(op, _)| is_new(op))
+                {
+                    let site = self.site(BEFORE, lost);
+                    return Verdict::Undecided(format!(
+                        "{site} has no counterpart in the later function"
+                    ));
+                }
+                let summary = "this instruction of the earlier function has effects, and is gone";
+                let mut diagnosis = Diagnosis::at(program.function, inst, summary.into());
+                diagnosis.site.line = 0;
+                diagnosis.into()
+            }
+            [None, None] => unreachable!("the numbers of effects differ"),
+        }
+    }
+
+    /// A reason to think that a pair of effects failed because effects have changed places.
+    pub fn about_order(&mut self, pair: [Op; 2]) -> Result<Option<String>, Exhausted> {
+        let node = self.prover.values[BEFORE].node(pair[BEFORE]);
+        let shapes = [BEFORE, AFTER].map(|side| self.shape(side, pair[side]));
+        if self.is_foreign(pair[AFTER]) {
+            return Ok(Some(self.foreign(pair[AFTER])));
+        }
+        let mut reordered = shapes[BEFORE] != shapes[AFTER];
+        if !reordered && self.has_equal(pair[AFTER])? {
+            for other in self.alike(AFTER, node, shapes[BEFORE]) {
+                reordered |= self.prover.holds(Claim::Operations([pair[BEFORE], other]))?
+                    && !self.accounted_for.contains(&other);
+            }
+        }
+        let reason =
+            || format!("{} has changed places with another effect", self.site(AFTER, pair[AFTER]));
+        Ok(reordered.then(reason))
+    }
+
+    /// A reason why the failure of a pair of effects might not be a fault.
+    pub fn about(&mut self, pair: [Op; 2]) -> Result<Option<String>, Exhausted> {
+        if let Some(reason) = self.about_order(pair)? {
+            return Ok(Some(reason));
+        }
+        let mut pending = vec![Claim::Operations(pair)];
+        let mut seen: FxHashSet<Claim> = pending.iter().copied().collect();
+        while let Some(claim) = pending.pop() {
+            if let Claim::Operations(ops) = claim
+                && self.differ_only_in_memory(ops)
+                && !self.has_equal(ops[AFTER])?
+            {
+                let site = self.site(AFTER, ops[AFTER]);
+                return Ok(Some(format!("{site} has moved past a write to memory")));
+            }
+            for values in self.obligations(claim) {
+                if !self.prover.is_refuted(values) {
+                    continue;
+                }
+                if let Some(reason) = self.about_value(values[AFTER]) {
+                    return Ok(Some(reason));
+                }
+                if let Relation::Needs(claim) = self.prover.relate(values) {
+                    pending.extend(seen.insert(claim).then_some(claim));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// The pairs of values that a claim is about, in any of its cases.
+    fn obligations(&mut self, claim: Claim) -> Vec<[Value; 2]> {
+        let prover = &mut *self.prover;
+        match claim {
+            Claim::Joins(values) => {
+                let join = prover.deeper_join(values);
+                let edges = prover.graph[join].predecessors.iter();
+                edges.map(|&from| prover.across(values, join, from)).collect()
+            }
+            Claim::Operations(ops) => {
+                let inputs = prover.cases(ops).into_iter().flatten();
+                inputs.flat_map(|inputs| prover.lanes(inputs)).collect()
+            }
+        }
+    }
+
+    fn about_value(&self, found: Value) -> Option<String> {
+        match found {
+            Value::Result(op, _) | Value::Stale(op, _) if self.is_foreign(op) => {
+                Some(self.foreign(op))
+            }
+            Value::Invariant(piece) if !self.invariants.contains(&piece) => {
+                Some("the later function loads a constant that the earlier does not".into())
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether an operation of the later function is neither one of the earlier nor a
+    /// rematerialisation of one.
+    fn is_foreign(&self, op: Op) -> bool {
+        let (program, shape) = (self.programs[AFTER], self.shape(AFTER, op));
+        let counts = self.counts[&(self.prover.values[AFTER].node(op), shape)];
+        let may_be_repeated = program.function.is_rematerialisable(program.operations[op].inst);
+        counts[AFTER] > counts[BEFORE]
+            && !self.accounted_for.contains(&op)
+            && !(may_be_repeated && self.totals[&shape][BEFORE] > 0)
+    }
+
+    fn foreign(&self, op: Op) -> String {
+        format!("{} has no counterpart in the earlier function", self.site(AFTER, op))
+    }
+
+    /// Whether two loads would agree if they saw the same memory.
+    fn differ_only_in_memory(&mut self, ops: [Op; 2]) -> bool {
+        let prover = &mut *self.prover;
+        prover.cases(ops).iter().any(|case| {
+            case.iter().any(|inputs| inputs[BEFORE].role == Role::Memory)
+                && case.iter().all(|&inputs| {
+                    let differs = prover.lanes(inputs).into_iter().any(|it| prover.is_refuted(it));
+                    differs == (inputs[BEFORE].role == Role::Memory)
+                })
+        })
+    }
+
+    /// Whether the earlier function has, in the same node, an operation that this one agrees with.
+    fn has_equal(&mut self, op: Op) -> Result<bool, Exhausted> {
+        for other in self.alike(BEFORE, self.prover.values[AFTER].node(op), self.shape(AFTER, op)) {
+            if self.prover.holds(Claim::Operations([other, op]))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

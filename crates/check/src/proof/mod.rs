@@ -1,0 +1,114 @@
+//! The proof that a later function does what an earlier one does.
+//!
+//! 1. [`graph`] matches their control flow.
+//! 2. [`values`] puts each in SSA form, per lane, so that copies, spills and reloads vanish.
+//! 3. The instructions that have effects are paired in order, node by node.
+//! 4. [`prover`] shows that each pair reads the same values.
+//! 5. If one does not, [`doubts`] asks whether that might be our ignorance, and if not,
+//!    [`witness`] finds a path that shows it and [`explain`] puts it into words.
+
+mod dominance;
+mod doubts;
+mod explain;
+mod graph;
+mod names;
+mod prover;
+mod values;
+mod witness;
+
+use ralab_mir::Block;
+
+use self::dominance::Dominance;
+use self::doubts::Doubts;
+use self::graph::{Graph, Node, Unmatched, match_flow};
+use self::prover::{Claim, Exhausted, Prover};
+use self::values::Values;
+use crate::Verdict;
+use crate::program::{Op, Program};
+
+/// Indices into the pairs that hold a thing of each function.
+const BEFORE: usize = 0;
+const AFTER: usize = 1;
+
+/// How many failed instructions are examined for one that is certainly wrong.
+const FAILURES_EXAMINED: usize = 16;
+
+/// Compares the values of two programs. Also gives the blocks of the later that were reached.
+pub fn prove(programs: [&Program<'_>; 2]) -> (Verdict, Vec<Block>) {
+    let graph = match match_flow(programs) {
+        Ok(graph) => graph,
+        Err(Unmatched(blocks)) => {
+            let [before, after] =
+                [BEFORE, AFTER].map(|it| programs[it].function[blocks[it]].number);
+            let reason = format!(
+                "the control flow differs at bb.{before} of the earlier function and bb.{after} \
+                 of the later, by more than split edges"
+            );
+            return (Verdict::Undecided(reason), Vec::new());
+        }
+    };
+    let dominance = Dominance::compute(&graph);
+    let values =
+        [BEFORE, AFTER].map(|side| Values::compute(programs[side], side, &graph, &dominance));
+    let verdict = judge(&mut Prover::new(&graph, &dominance, values)).unwrap_or_else(|Exhausted| {
+        Verdict::Undecided("there are too many ways to match the two functions".into())
+    });
+    (verdict, graph.values().flat_map(|node| node.blocks.iter().copied()).collect())
+}
+
+fn judge(prover: &mut Prover<'_>) -> Result<Verdict, Exhausted> {
+    let programs = [BEFORE, AFTER].map(|side| prover.values[side].program);
+    let mut pairs = Vec::new();
+    for &node in &prover.dominance.forward {
+        let [mut before, mut after] =
+            [BEFORE, AFTER].map(|it| effects(prover.graph, node, programs[it], it));
+        loop {
+            match (before.next(), after.next()) {
+                (Some(before), Some(after)) => pairs.push([before, after]),
+                (None, None) => break,
+                _ => return Ok(Doubts::new(prover).about_unpaired_effects(node)),
+            }
+        }
+    }
+    pairs.iter().for_each(|pair| prover.partners[pair[BEFORE]] = Some(pair[AFTER]));
+
+    let mut failed = Vec::new();
+    for pair in pairs {
+        if failed.len() < FAILURES_EXAMINED && !prover.holds(Claim::Operations(pair))? {
+            failed.push(pair);
+        }
+    }
+    let Some(&first) = failed.first() else { return Ok(Verdict::Right) };
+    let mut doubts = Doubts::new(prover);
+    if let Some(reason) = doubts.about_order(first)? {
+        return Ok(Verdict::Undecided(reason));
+    }
+    let mut first_reason = None;
+    for pair in failed {
+        match doubts.about(pair)? {
+            Some(reason) => _ = first_reason.get_or_insert(reason),
+            None => return Ok(explain::diagnose(doubts, pair).into()),
+        }
+    }
+    Ok(Verdict::Undecided(first_reason.expect("something failed")))
+}
+
+/// The operations of one function in a node.
+fn operations<'a>(
+    graph: &'a Graph,
+    node: Node,
+    program: &'a Program<'a>,
+    side: usize,
+) -> impl Iterator<Item = Op> + 'a {
+    graph[node].steps(side).filter_map(|step| program.steps[step].op)
+}
+
+/// Those of them that have effects.
+fn effects<'a>(
+    graph: &'a Graph,
+    node: Node,
+    program: &'a Program<'a>,
+    side: usize,
+) -> impl Iterator<Item = Op> + 'a {
+    operations(graph, node, program, side).filter(|&op| program.operations[op].has_effects)
+}

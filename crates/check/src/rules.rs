@@ -1,0 +1,227 @@
+//! What the machine demands of each instruction, whatever the values: operand classes, ties,
+//! early-clobbers, reserved registers, and the size of spill slots.
+//!
+//! A rule that the earlier function already breaks in the same way is not held against the later.
+
+use std::ops::ControlFlow;
+
+use ralab_mir::{Block, Function, Inst, InstData, Operand, Reg, RegOperand, Stage};
+use ralab_target::{Class, Opcode, OpcodeFlags, SubReg, Unit};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::Diagnosis;
+use crate::program::{Home, Program, is_liveness_note};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Breach {
+    Class { at: usize, class: Class },
+    Tie { input: usize, result: usize },
+    EarlyClobber { result: usize, input: usize },
+    SharedResult { first: usize, second: usize },
+    Reserved { at: usize },
+}
+
+/// The first rule that `blocks` of the later function break. `observed` are the reserved units
+/// that the earlier one writes.
+pub fn first_breach(
+    before: &Function,
+    after: &Program<'_>,
+    blocks: &[Block],
+    observed: &[Unit],
+) -> Option<Diagnosis> {
+    let function = after.function;
+    let mut rules = Rules::new(function, before, observed);
+    let mut excuses = None;
+    for &block in blocks {
+        for &inst in &function[block].insts {
+            let data = &function[inst];
+            let found = rules.breaches(data, &mut |breach| {
+                let excuses = excuses.get_or_insert_with(|| Excuses::of(before, observed));
+                if excuses.cover(data, breach) { CONTINUE } else { ControlFlow::Break(breach) }
+            });
+            if let ControlFlow::Break(breach) = found {
+                return Some(Diagnosis::at(function, inst, describe(function, inst, breach)));
+            }
+        }
+    }
+    slot_overrun(after)
+}
+
+const CONTINUE: ControlFlow<Breach> = ControlFlow::Continue(());
+
+struct Excuses {
+    breaches: FxHashSet<(Opcode, Breach)>,
+    ties_are_open: bool,
+}
+
+impl Excuses {
+    fn of(before: &Function, observed: &[Unit]) -> Excuses {
+        let mut rules = Rules::new(before, before, observed);
+        let mut breaches = FxHashSet::default();
+        for (_, inst) in before.code() {
+            let _ = rules.breaches(&before[inst], &mut |breach| {
+                breaches.insert((before[inst].opcode, breach));
+                CONTINUE
+            });
+        }
+        Excuses { breaches, ties_are_open: before.stage() < Stage::Virtual }
+    }
+
+    fn cover(&self, data: &InstData, breach: Breach) -> bool {
+        match breach {
+            Breach::Tie { .. } => self.ties_are_open && data.regs().any(|it| it.vreg().is_some()),
+            _ => self.breaches.contains(&(data.opcode, breach)),
+        }
+    }
+}
+
+struct Rules<'a> {
+    function: &'a Function,
+    before: &'a Function,
+    observed: &'a [Unit],
+    /// Whether all the parts, at an index, of the registers of a class are in another class.
+    parts_fit: FxHashMap<(Class, SubReg, Class), bool>,
+}
+
+impl<'a> Rules<'a> {
+    fn new(function: &'a Function, before: &'a Function, observed: &'a [Unit]) -> Rules<'a> {
+        Rules { function, before, observed, parts_fit: FxHashMap::default() }
+    }
+
+    fn breaches(
+        &mut self,
+        data: &InstData,
+        report: &mut impl FnMut(Breach) -> ControlFlow<Breach>,
+    ) -> ControlFlow<Breach> {
+        let signature = self.function.target().opcode(data.opcode);
+        if data.opcode == Opcode::BUNDLE {
+            return CONTINUE;
+        }
+        for (at, operand) in data.indexed_regs() {
+            let class = signature.operands.get(at).and_then(|info| info.class);
+            if let Some(class) =
+                class.filter(|&it| !operand.is_implicit() && !self.fits(operand, it))
+            {
+                report(Breach::Class { at, class })?;
+            }
+            if let Some(result) = operand.tied_to.map(usize::from)
+                && data.operands[result].as_reg().is_some_and(|it| !it.same_place(operand))
+            {
+                report(Breach::Tie { input: at, result })?;
+            }
+            if operand.is_def() && !signature.flags.contains(OpcodeFlags::META) {
+                self.result_breaches(data, at, operand, report)?;
+            }
+        }
+        CONTINUE
+    }
+
+    fn result_breaches(
+        &self,
+        data: &InstData,
+        at: usize,
+        result: &RegOperand,
+        report: &mut impl FnMut(Breach) -> ControlFlow<Breach>,
+    ) -> ControlFlow<Breach> {
+        let target = self.function.target();
+        if let Some(reg) = result.preg() {
+            if target.is_constant(reg) {
+                return CONTINUE;
+            }
+            if self.before.machine.is_reserved(reg)
+                && target.units(reg).iter().all(|unit| !self.observed.contains(unit))
+                && !result.is_implicit()
+            {
+                report(Breach::Reserved { at })?;
+            }
+        }
+        for (position, other) in data.indexed_regs().filter(|it| it.0 != at) {
+            let breach = if other.is_def() {
+                // Two results that the opcode itself names may well overlap.
+                let is_chosen =
+                    !result.is_implicit() && (position > at || other.is_early_clobber());
+                is_chosen.then_some(Breach::SharedResult { first: at, second: position })
+            } else {
+                let is_tied = other.tied_to.map(usize::from) == Some(at);
+                let is_placed = other.is_read() || other.preg().is_some();
+                (result.is_early_clobber() && !is_tied && is_placed)
+                    .then_some(Breach::EarlyClobber { result: at, input: position })
+            };
+            if let Some(breach) = breach
+                && (!other.is_implicit() || other.is_early_clobber() || !other.is_def())
+                && self.overlap(result, other)
+                && !is_liveness_note(self.function, data, position)
+            {
+                report(breach)?;
+            }
+        }
+        CONTINUE
+    }
+
+    fn overlap(&self, result: &RegOperand, other: &RegOperand) -> bool {
+        match (result.reg, other.reg) {
+            (Reg::Physical(a), Reg::Physical(b)) => self.function.target().overlap(a, b),
+            (a, b) => {
+                a == b && self.function.written_lanes(result).overlaps(self.function.lanes(other))
+            }
+        }
+    }
+
+    fn fits(&mut self, operand: &RegOperand, wanted: Class) -> bool {
+        let target = self.function.target();
+        let class = match operand.reg {
+            Reg::Physical(reg) => return target.class_has(wanted, reg),
+            Reg::Virtual(vreg) => self.function[vreg].class,
+        };
+        operand.subreg.is_whole() && class == wanted
+            || *self.parts_fit.entry((class, operand.subreg, wanted)).or_insert_with(|| {
+                let registers = target.class(class).registers.iter();
+                let mut parts = registers.map(|&it| target.subregister(class, it, operand.subreg));
+                parts.all(|part| part.is_some_and(|part| target.class_has(wanted, part)))
+            })
+    }
+}
+
+fn describe(function: &Function, inst: Inst, breach: Breach) -> String {
+    let name = |at: usize| {
+        let operand = function[inst].operands[at].as_reg().expect("rules are about registers");
+        function.display_operand(Operand::Reg(RegOperand::read(operand.reg).at(operand.subreg)))
+    };
+    match breach {
+        Breach::Class { at, class } => {
+            let class = function.target().class_name(class);
+            format!("{} is not in the class {class}, which operand {at} needs", name(at))
+        }
+        Breach::Tie { input, result } => {
+            format!(
+                "the input {} is tied to the result {}, but they differ",
+                name(input),
+                name(result)
+            )
+        }
+        Breach::EarlyClobber { result, input } => {
+            format!("the early-clobber result {} overlaps the input {}", name(result), name(input))
+        }
+        Breach::SharedResult { first, second } => {
+            format!("the results {} and {} overlap", name(first), name(second))
+        }
+        Breach::Reserved { at } => format!("the reserved register {} is written", name(at)),
+    }
+}
+
+/// A store that runs past the end of its slot, into whatever lies next in the frame.
+fn slot_overrun(program: &Program<'_>) -> Option<Diagnosis> {
+    let function = program.function;
+    program.steps.iter().filter(|_| !function.stack.is_empty()).find_map(|step| {
+        let Home::Slot { slot, offset, bits } =
+            program.places.home(program.writes(step).last()?.to)
+        else {
+            return None;
+        };
+        let (end, slot) = (u64::from(offset + bits).div_ceil(8), &function[slot]);
+        let summary = || {
+            format!("{end} bytes are stored in %stack.{}, which has {}", slot.number, slot.bytes)
+        };
+        step.inst.filter(|_| end > slot.bytes).map(|inst| Diagnosis::at(function, inst, summary()))
+    })
+}
