@@ -145,13 +145,14 @@ impl Builder<'_> {
             given.extend(operation.inputs().next().map(undefined));
         }
         let inst = self.operate(operation, &given);
-        let implicit = operation
+        let mut implicit = operation
             .data
             .implicit_defs
             .iter()
             .filter_map(|&reg| Some((reg, self.classes.holder(reg)?)));
-        let fixed_result =
-            implicit.last().map(|(reg, class)| (self.copied(class, RegOperand::read(reg)), class));
+        let fixed_result = implicit
+            .next_back()
+            .map(|(reg, class)| (self.copied(class, RegOperand::read(reg)), class));
         if is_direct {
             self.variables[at].defined = self.target.lanes(class);
         } else if operation.data.defs > 0 {

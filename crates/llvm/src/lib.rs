@@ -31,5 +31,5 @@ pub use error::LlvmError;
 pub use execute::{Execution, Workload};
 pub use import::{Import, Stop, import, is_source};
 pub use manifest::Manifest;
-pub use passes::{Pass, run_pass};
+pub use passes::{Pass, PassOutput, run_pass};
 pub use tools::version;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::time::Duration;
 
 use ralab_mir::{Function, Module};
 use ralab_syntax::ReadOptions;
@@ -14,6 +15,16 @@ use crate::tools::{self, Tool};
 
 /// What llc says before the name of a function that it could not allocate.
 const OUT_OF_REGISTERS: &str = " in function '";
+
+/// The passes in the report of `-time-passes` that do the work which our strategies are timed for.
+const TIMED: [&str; 6] = [
+    "Slot index numbering",
+    "Live Interval Analysis",
+    "Register Coalescer",
+    "Machine Instruction Scheduler",
+    "Register Allocator",
+    "Virtual Register Rewriter",
+];
 
 /// A step of llc's pipeline that stands in for one of ours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +42,17 @@ pub enum Pass {
     Basic,
     /// The PBQP allocator.
     Pbqp,
+}
+
+/// What a pass made of a module.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct PassOutput {
+    /// The outcome for each function, in order.
+    pub functions: Vec<Result<Function>>,
+    /// The time in the pass and in liveness, without reading and printing. A result from the cache
+    /// has the time of the run that made it.
+    pub elapsed: Duration,
 }
 
 impl Pass {
@@ -67,13 +89,13 @@ impl Pass {
 }
 
 /// Runs a pass on functions that are ready for coalescing and share one budget. They may be only
-/// some of those in the module's IR. Returns the outcome for each, in order.
-pub fn run_pass(module: &Module, pass: Pass) -> Result<Vec<Result<Function>>> {
-    let Some(first) = module.functions.first() else { return Ok(Vec::new()) };
+/// some of those in the module's IR.
+pub fn run_pass(module: &Module, pass: Pass) -> Result<PassOutput> {
+    let Some(first) = module.functions.first() else { return Ok(PassOutput::default()) };
     let budget = first.machine.budget();
     let output = run_llc(module, &pass.flags(Platform::of(module.target)?, budget)?)?;
-    let (complaints, text) = output.split_at(output.find("--- |").unwrap_or(0));
-    let starved: HashMap<_, _> = complaints.lines().filter_map(starved_function).collect();
+    let notes = || output.lines().take_while(|line| line.starts_with('#'));
+    let starved: HashMap<_, _> = notes().filter_map(starved_function).collect();
 
     // A function of the IR that we did not send comes back with no blocks.
     let is_wanted = |document: &&str| {
@@ -83,7 +105,7 @@ pub fn run_pass(module: &Module, pass: Pass) -> Result<Vec<Result<Function>>> {
                 && !starved.contains_key(name.trim().trim_matches(['\'', '"']))
         })
     };
-    let text: String = text.split_inclusive("\n...\n").filter(is_wanted).collect();
+    let text: String = output.split_inclusive("\n...\n").filter(is_wanted).collect();
     let read = ralab_syntax::read(&text, &ReadOptions::for_target(module.target))
         .map_err(|cause| LlvmError::Failed(format!("cannot read what llc wrote: {cause}")))?;
     let mut results: HashMap<_, _> =
@@ -97,26 +119,31 @@ pub fn run_pass(module: &Module, pass: Pass) -> Result<Vec<Result<Function>>> {
             (_, Some(&complaint)) => Err(LlvmError::OutOfRegisters(format!("llc: {complaint}"))),
             _ => Err(LlvmError::Failed(format!("llc left out `{}`", before.name))),
         };
-    Ok(module.functions.iter().map(outcome).collect())
+    let functions = module.functions.iter().map(outcome).collect();
+    Ok(PassOutput { functions, elapsed: notes().filter_map(pass_time).sum() })
 }
 
-/// Llc's MIR, after its complaints about single functions as comments.
+/// Llc's MIR, after comments that have its times and its complaints about single functions.
 fn run_llc(module: &Module, flags: &[String]) -> Result<String> {
     let (llc, input) = (Tool::find("llc")?, ralab_syntax::write(module));
     let mut command = Platform::of(module.target)?.llc(&llc, &module.ir, flags);
-    let path = Key::of(&llc, command.args(["-x", "mir"])).and(&input).entry("mir", || {
-        let output = tools::attempt(&mut command, input.as_bytes())?;
-        let said = String::from_utf8_lossy(&output.stderr);
-        let errors: Vec<_> = said.lines().filter(|line| line.contains("error:")).collect();
-        let only_starved = output.status.code() == Some(1)
-            && !output.stdout.is_empty()
-            && errors.iter().all(|line| starved_function(line).is_some());
-        if !output.status.success() && !only_starved {
-            return Err(tools::failure(&command, &output));
-        }
-        let comments: String = errors.iter().map(|line| format!("# {line}\n")).collect();
-        Ok([comments.as_bytes(), &output.stdout].concat())
-    })?;
+    let path = Key::of(&llc, command.args(["-time-passes", "-x", "mir"])).and(&input).entry(
+        "mir",
+        || {
+            let output = tools::attempt(&mut command, input.as_bytes())?;
+            let said = String::from_utf8_lossy(&output.stderr);
+            let errors: Vec<_> = said.lines().filter(|line| line.contains("error:")).collect();
+            let only_starved = output.status.code() == Some(1)
+                && !output.stdout.is_empty()
+                && errors.iter().all(|line| starved_function(line).is_some());
+            if !output.status.success() && !only_starved {
+                return Err(tools::failure(&command, &output));
+            }
+            let notes = errors.into_iter().chain(said.lines().filter(|it| pass_time(it).is_some()));
+            let comments: String = notes.map(|line| format!("# {line}\n")).collect();
+            Ok([comments.as_bytes(), &output.stdout].concat())
+        },
+    )?;
     fs::read_to_string(&path).about(&path)
 }
 
@@ -125,6 +152,13 @@ fn starved_function(line: &str) -> Option<(&str, &str)> {
     let (cause, name) = line.split_once(OUT_OF_REGISTERS)?;
     let cause = cause.rsplit(": ").next().filter(|cause| cause.contains("registers"))?;
     Some((name.strip_suffix('\'')?, cause))
+}
+
+/// The wall-clock time in a line of the report of `-time-passes`, if its pass is one that counts.
+fn pass_time(line: &str) -> Option<Duration> {
+    let (columns, name) = line.rsplit_once("%)")?;
+    let seconds = columns.rsplit_once('(')?.0.split_whitespace().last()?.parse().ok()?;
+    Duration::try_from_secs_f64(seconds).ok().filter(|_| TIMED.iter().any(|it| name.contains(it)))
 }
 
 #[cfg(test)]
@@ -142,5 +176,15 @@ mod tests {
             starved_function("error: <unknown>:0:0: unsupported call in function 'f'"),
             None
         );
+    }
+
+    #[test]
+    fn printing_is_not_timed() {
+        let line = |name| format!("#  0.2000 (  9.0%)   0.2500 (  9.1%)  {name}");
+        assert_eq!(
+            pass_time(&line("Greedy Register Allocator #2")),
+            Some(Duration::from_millis(250))
+        );
+        assert_eq!(pass_time(&line("MIR Printing Pass")), None);
     }
 }

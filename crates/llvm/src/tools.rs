@@ -123,7 +123,8 @@ pub fn failure(command: &Command, output: &Output) -> LlvmError {
     let text = String::from_utf8_lossy(&output.stderr);
     // LLVM's verifier prints the whole function before it says what is wrong.
     let start = text.find("*** Bad machine code").unwrap_or(0);
-    let lines = text[start..].lines().take_while(|line| !line.starts_with("PLEASE submit"));
+    let is_epilogue = |line: &str| line.starts_with("PLEASE submit") || line.starts_with("===--");
+    let lines = text[start..].lines().take_while(|line| !is_epilogue(line));
     let cause = lines.take(20).collect::<Vec<_>>().join("\n");
     let program = command.get_program().display();
     LlvmError::Failed(format!("{program} failed ({}):\n{}", output.status, cause.trim_end()))

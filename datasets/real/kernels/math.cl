@@ -1,5 +1,4 @@
-// One kernel for each of libclc's math functions: on a scalar for those with long bodies, and on
-// a vector for the others, which gives the tuples.
+// One kernel for each of the math functions of libclc. Those on vectors give the tuples.
 
 #define UNARY(type, f)                                                                             \
     kernel void f##_##type(global type *out, global const type *x) {                               \
@@ -40,6 +39,9 @@ UNARY(float2, expm1)
 UNARY(float2, tanh)
 BINARY(float2, atan2)
 
+UNARY(float4, sin)
+UNARY(float4, erf)
+BINARY(float4, pow)
 UNARY(float4, atan)
 UNARY(float4, exp)
 UNARY(float4, exp10)
