@@ -76,6 +76,11 @@ static json::Object describe(const Recipe &recipe) {
   describeClasses(recipe, probe, file, out, notation);
   out["llvm"] = std::move(notation);
   out["commutes"] = describeCommutes(recipe, probe);
+  json::Array moves;
+  for (const auto &[form, applies] : recipe.moves)
+    moves.push_back(json::Object{{"form", form}, {"applies", applies}});
+  if (!moves.empty())
+    out["moves"] = std::move(moves);
   if (recipe.folds)
     out["folds"] = describeFolds(recipe, probe);
   return out;

@@ -66,6 +66,9 @@ inline json::Array describeOpcodes(const Recipe &recipe, const Probe &probe, con
         addWord(text, "tied=" + std::to_string(def));
       if (opcode.getOperandConstraint(at, MCOI::EARLY_CLOBBER) >= 0)
         addWord(text, "early-clobber");
+      if (matches(recipe.modifiedOpcodes, probe.instructions->getName(number)))
+        if (std::string words = recipe.modifiers(probe, opcode, at); !words.empty())
+          addWord(text, words);
       operands.push_back(text);
     }
     json::Object entry{{"defs", opcode.getNumDefs()},

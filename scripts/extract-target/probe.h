@@ -28,6 +28,8 @@ struct Variant {
 };
 
 // The facts that libLLVM does not give out.
+class Probe;
+
 struct Recipe {
   std::string name, triple, cpu, abi;
   // The first that applies is used, so the last is the baseline.
@@ -51,6 +53,11 @@ struct Recipe {
   std::string omittedOpcodes, uncommutedOpcodes;
   // Moves and constants that LLVM exchanges for each other: a pattern of names, and what they compute.
   std::vector<std::pair<std::string, std::string>> meanings;
+  // The opcodes whose inputs take source modifiers, and the words that say where those of one are.
+  std::string modifiedOpcodes;
+  std::string (*modifiers)(const Probe &, const MCInstrDesc &, unsigned at) = nullptr;
+  // The forms of instructions that only move a value, each with the modifier that it applies.
+  std::vector<std::pair<std::string, std::string>> moves;
 };
 
 class Probe {

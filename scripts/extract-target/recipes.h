@@ -1,7 +1,7 @@
 // The targets, and for each the facts that come from reading LLVM's source.
 #pragma once
 
-#include "probe.h"
+#include "modifiers.h"
 
 inline json::Object bank(std::string name, std::string regClass) {
   return json::Object{{"name", name}, {"class", regClass}};
@@ -94,7 +94,12 @@ inline std::vector<Recipe> recipes() {
        .jump = "JUMP block",
        .constant = "zero half one one_int neg_half neg_one alu_literal_x alu_const pred_sel_off",
        .banks = {json::Object{{"name", "gpr"}, {"class", "r600_treg32"}, {"granted_as", "r600_reg128"}}},
-       .probeConvention = AMDGPU_KERNEL},
+       .probeConvention = AMDGPU_KERNEL,
+       .modifiedOpcodes = "^(MOV|ADD|MUL|MUL_IEEE|(MAX|MIN)(_DX10)?|SETE|SGT|SGE|SNE|SET(E|GT|GE|NE)_DX10|"
+                          "FRACT|TRUNC|CEIL|FLOOR|RNDNE|(MULADD|MULADD_IEEE|FMA|CNDE|CNDGT|CNDGE|SIN|COS|"
+                          "(RECIP|RECIPSQRT|LOG|EXP)_(IEEE|CLAMPED)|FLT_TO_U?INT)_(eg|cm|r600|r700))$",
+       .modifiers = r600Modifiers,
+       .moves = {{"MOV to 1 0 0 0 from _ 0 _ -1 _ $pred_sel_off _ _", ""}}},
       {.name = "amdgcn",
        .triple = "amdgcn-amd-amdhsa",
        .cpu = "gfx900",
@@ -108,7 +113,12 @@ inline std::vector<Recipe> recipes() {
                                      "vgprForAGPRCopy", "longBranchReservedReg"}}},
        .conventions = shaders,
        .probeConvention = AMDGPU_KERNEL,
-       .omittedOpcodes = "_(gfx[0-9]+[a-z]?|vi|si|ci)($|_)"},
+       .omittedOpcodes = "_(gfx[0-9]+[a-z]?|vi|si|ci)($|_)",
+       .modifiedOpcodes = "^V_.*_F(32|64)(_pseudo)?_e64$",
+       .modifiers = amdgcnModifiers,
+       .moves = {{"V_XOR_B32_e32 to -2147483648 from", "float neg"},
+                 {"V_AND_B32_e32 to 2147483647 from", "float abs"},
+                 {"V_OR_B32_e32 to -2147483648 from", "float abs neg"}}},
       {.name = "nvptx",
        .triple = "nvptx64-nvidia-cuda",
        .cpu = "sm_70",

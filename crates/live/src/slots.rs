@@ -152,6 +152,12 @@ impl SlotIndexes {
         this
     }
 
+    /// The numbers of the debug dump that an unchanged function was read from, or else fresh ones.
+    pub fn as_read(function: &Function) -> Result<SlotIndexes, NumberingError> {
+        let Some(dump) = &function.dump_slots else { return Ok(SlotIndexes::compute(function)) };
+        SlotIndexes::with_numbers(function, |block| dump.blocks[block], |inst| dump.insts[inst])
+    }
+
     /// Takes the numbers from elsewhere, such as a debug dump. A block or instruction that is
     /// given none comes 16 after what precedes it, or 4 if the next given number leaves no room.
     pub fn with_numbers(

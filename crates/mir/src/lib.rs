@@ -24,6 +24,7 @@ mod dump_slots;
 mod edges;
 mod function;
 mod inst;
+mod modifiers;
 mod operand;
 mod text;
 mod verify;

@@ -31,7 +31,7 @@ macro_rules! extracted {
     };
 }
 
-static BUILTINS: [Builtin; 8] = [
+static BUILTINS: [Builtin; 9] = [
     extracted!("x86-64", ["x86_64", "amd64"]),
     extracted!("aarch64", ["aarch64", "arm64"]),
     extracted!("riscv64", ["riscv64"]),
@@ -43,6 +43,12 @@ static BUILTINS: [Builtin; 8] = [
         name: "r600-2012",
         architectures: &[],
         source: Source::Written(include_str!("../data/r600-2012.toml")),
+        loaded: OnceLock::new(),
+    },
+    Builtin {
+        name: "gen",
+        architectures: &[],
+        source: Source::Written(include_str!("../data/gen.toml")),
         loaded: OnceLock::new(),
     },
 ];

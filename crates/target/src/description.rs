@@ -37,6 +37,8 @@ pub struct Description {
     #[serde(default)]
     pub folds: Vec<Fold>,
     #[serde(default)]
+    pub moves: Vec<Move>,
+    #[serde(default)]
     pub frame: Frame,
     #[serde(default)]
     pub variants: Vec<Variant>,
@@ -118,6 +120,14 @@ pub struct Fold {
     pub bytes: u32,
     #[serde(default)]
     pub align: u32,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Move {
+    pub form: String,
+    #[serde(default)]
+    pub applies: String,
 }
 
 #[derive(Default, Deserialize)]

@@ -135,7 +135,11 @@ impl Forms {
         for commute in &file.commutes {
             let named: Vec<_> = commute.operands.into_iter().chain(commute.immediate).collect();
             for name in commute.opcodes.split_ascii_whitespace() {
-                this.commutes.entry(with_operands(name, &named)?).or_default().push(Commute {
+                let inputs = &opcodes.data(with_operands(name, &named)?).operands;
+                if commute.operands.iter().any(|&at| inputs[at].modifiers.is_some()) {
+                    return Err(Fault::new(name, "cannot commute inputs that take modifiers"));
+                }
+                this.commutes.entry(opcodes.named(name)?).or_default().push(Commute {
                     operands: commute.operands,
                     opcode: with_operands(commute.becomes.as_deref().unwrap_or(name), &named)?,
                     immediate: commute.immediate.map(|at| (at, commute.values.clone())),

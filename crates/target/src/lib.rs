@@ -36,6 +36,7 @@ mod lanes;
 mod load;
 mod machine;
 mod meaning;
+mod modifiers;
 mod opcodes;
 mod registers;
 
@@ -48,6 +49,7 @@ pub use lanes::Lanes;
 pub use load::TargetError;
 pub use machine::{Budget, Conditions, FrameFacts, FramePointerUse, Machine};
 pub use meaning::{Expression, Meaning, OperandValues};
+pub use modifiers::{Arithmetic, Fixed, Modifier, ModifierSwitches, MoveForm, Switch};
 pub use opcodes::{OpcodeData, OpcodeFlags, OperandInfo};
 
 /// A machine description. See the [crate documentation](crate) for the model.
@@ -59,6 +61,7 @@ pub struct Target {
     classes: classes::Classes,
     opcodes: opcodes::Opcodes,
     forms: forms::Forms,
+    moves: Vec<MoveForm>,
     rules: machine::Rules,
 }
 

@@ -4,6 +4,7 @@ use crate::classes::Classes;
 use crate::description::{Description, FORMAT};
 use crate::forms::Forms;
 use crate::machine::Rules;
+use crate::modifiers::load_moves;
 use crate::opcodes::Opcodes;
 use crate::registers::Registers;
 use crate::{Named, Target};
@@ -72,6 +73,7 @@ impl Target {
         let classes = Classes::load(&file, &registers)?;
         let opcodes = Opcodes::load(&file, &registers, &classes)?;
         let forms = Forms::load(&file, &registers, &opcodes)?;
+        let moves = load_moves(&file, &registers, &opcodes)?;
         let rules = Rules::load(&file, &registers, &classes, &opcodes)?;
         Ok(Box::leak(Box::new(Target {
             triple: file.triple.unwrap_or_else(|| file.name.clone()),
@@ -81,6 +83,7 @@ impl Target {
             classes,
             opcodes,
             forms,
+            moves,
             rules,
         })))
     }

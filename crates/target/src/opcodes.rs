@@ -6,8 +6,9 @@ use cranelift_entity::EntityRef;
 use crate::classes::Classes;
 use crate::description::{self, Description};
 use crate::load::{Fault, Loaded, declare};
+use crate::modifiers::named_arithmetic;
 use crate::registers::Registers;
-use crate::{Class, Meaning, Named, Opcode, PReg, Target};
+use crate::{Class, Meaning, ModifierSwitches, Named, Opcode, PReg, Switch, Target};
 
 /// The signature and effects of an opcode.
 #[derive(Debug, Default)]
@@ -35,6 +36,10 @@ pub struct OperandInfo {
     pub tied_to: Option<u16>,
     /// Whether this result is written before the inputs are read.
     pub early_clobber: bool,
+    /// The source modifiers that this input takes.
+    pub modifiers: Option<ModifierSwitches>,
+    /// Whether this input must keep the register that it names: no copy is propagated into it.
+    pub keeps_copy: bool,
 }
 
 bitflags! {
@@ -195,7 +200,7 @@ fn signature(
         OpcodeFlags::from_name(&word.to_ascii_uppercase().replace('-', "_"))
             .ok_or_else(|| Fault::unknown("opcode flag", word))
     };
-    let operands = group.operands.iter().map(|text| operand(text, group.defs, classes));
+    let operands = group.operands.iter().map(|text| operand(text, group, classes));
     let implicit_defs = registers.list(&group.implicit_defs)?;
     let implicit_uses = registers.list(&group.implicit_uses)?;
     let count = group.operands.len() + implicit_defs.len() + implicit_uses.len();
@@ -210,16 +215,32 @@ fn signature(
     })
 }
 
-/// Reads a class or `_`, then any of `tied=N` and `early-clobber`.
-fn operand(text: &str, defs: usize, classes: &Classes) -> Loaded<OperandInfo> {
+/// Reads a class or `_`, then any of `tied=N`, `early-clobber` and `keeps-copy`, and `float` or
+/// `integer` followed by the switches `neg=N:BIT` and `abs=N:BIT`.
+fn operand(text: &str, group: &description::Opcodes, classes: &Classes) -> Loaded<OperandInfo> {
     let mut words = text.split_ascii_whitespace();
     let class = words.next().filter(|&word| word != "_").map(|word| classes.named(word));
     let mut info = OperandInfo { class: class.transpose()?, ..OperandInfo::default() };
     for word in words {
         match word.split_once('=') {
             None if word == "early-clobber" => info.early_clobber = true,
+            None if word == "keeps-copy" => info.keeps_copy = true,
+            None if let Some(arithmetic) = named_arithmetic(word) => {
+                info.modifiers =
+                    Some(ModifierSwitches { arithmetic, absolute: None, negate: None });
+            }
+            Some((name @ ("neg" | "abs"), place)) => {
+                let switches = info.modifiers.as_mut();
+                let switches =
+                    switches.ok_or_else(|| Fault::new(word, "must follow `float` or `integer`"))?;
+                let switch = Switch::parse(place, group.operands.len());
+                let switch =
+                    switch.ok_or_else(|| Fault::new(word, "names no bit of an operand"))?;
+                *(if name == "neg" { &mut switches.negate } else { &mut switches.absolute }) =
+                    Some(switch);
+            }
             Some(("tied", def)) => {
-                let def = def.parse().ok().filter(|&def| usize::from(def) < defs);
+                let def = def.parse().ok().filter(|&def| usize::from(def) < group.defs);
                 info.tied_to = Some(def.ok_or_else(|| Fault::new(word, "names no result"))?);
             }
             _ => return Err(Fault::unknown("operand constraint", word)),

@@ -12,13 +12,20 @@ use crate::solver::{Effect, Event, Solver, Unwritten};
 use crate::values::Numberer;
 
 /// The units that are live into the function or a landing pad, by name and in LLVM's order.
-pub(super) fn incoming(function: &Function, slots: &SlotIndexes) -> Vec<(&'static str, Range)> {
+/// On a target that LLVM does not have, each of our units is named after its register.
+pub(super) fn incoming(function: &Function, slots: &SlotIndexes) -> Vec<(String, Range)> {
     let target = function.target();
     let registers = function.layout.iter().flat_map(|&block| incoming_registers(function, block));
     let mut wanted: Vec<_> = registers.flat_map(|reg| target.units(reg)).collect();
     wanted.sort_unstable();
     wanted.dedup();
-    let units = target.llvm_units().filter(|(_, unit)| wanted.binary_search(&unit).is_ok());
+    let units: Vec<_> = if target.llvm_units().next().is_some() {
+        let units = target.llvm_units().filter(|(_, unit)| wanted.binary_search(&unit).is_ok());
+        units.map(|(name, unit)| (name.to_owned(), unit)).collect()
+    } else {
+        let name = |unit| target.register_name(target.unit_owner(unit)).to_uppercase();
+        wanted.iter().map(|&&unit| (name(unit), unit)).collect()
+    };
     let regions = Regions::new(function, slots);
     let mut numberer = Numberer::new(slots, &regions);
     let range_of = |(name, unit)| {
@@ -34,7 +41,7 @@ pub(super) fn incoming(function: &Function, slots: &SlotIndexes) -> Vec<(&'stati
         range.number_first(starts.map(|event| event.at.index).filter(is_join));
         (name, range)
     };
-    units.map(range_of).collect()
+    units.into_iter().map(range_of).collect()
 }
 
 struct Collector<'a> {
