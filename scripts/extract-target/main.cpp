@@ -35,6 +35,15 @@ static json::Object describeCalleeSaved(const Recipe &recipe, const RegisterFile
   return lists;
 }
 
+static json::Object countMasks(const Probe &probe) {
+  json::Object sizes;
+  for (auto [name, mask] : zip(probe.registers->getRegMaskNames(), probe.registers->getRegMasks()))
+    sizes[StringRef(name).lower()] = count_if(seq(1u, probe.registers->getNumRegs()), [&](unsigned reg) {
+      return !MachineOperand::clobbersPhysReg(mask, reg);
+    });
+  return sizes;
+}
+
 static json::Object describeMasks(const Probe &probe, const RegisterFile &file) {
   json::Object masks;
   for (auto [name, mask] : zip(probe.registers->getRegMaskNames(), probe.registers->getRegMasks())) {
@@ -59,6 +68,7 @@ static json::Object describe(const Recipe &recipe) {
   for (const Variant &variant : recipe.variants)
     variants.push_back(describeVariant(recipe, variant, file));
   json::Object notation{{"tracks_lanes", probe.function->getSubtarget().enableSubRegLiveness()},
+                        {"mask_sizes", countMasks(probe)},
                         {"units", file.llvmUnits()}};
   json::Object out{{"format", 1},
                    {"name", recipe.name},

@@ -10,6 +10,7 @@ mod cursor;
 mod dump;
 mod error;
 mod file;
+mod isolate;
 mod prologue;
 mod read;
 mod write;
@@ -20,6 +21,7 @@ use ralab_target::Target;
 pub use dump::{Listing, read_log};
 pub use error::SyntaxError;
 pub use file::{read_bytes, read_file, read_log_file};
+pub use isolate::isolate;
 pub use read::{read, read_body};
 pub use write::{write, write_body, write_function};
 

@@ -46,7 +46,6 @@ pub struct Definitions<'a> {
 }
 
 /// What the prologue says about one function.
-#[derive(Default)]
 pub struct Attributes<'a> {
     pub convention: &'a str,
     /// The `-mcpu` and `-mattr` of a comment.
@@ -98,8 +97,31 @@ impl<'a> Attributes<'a> {
     }
 
     /// Whether there is an attribute of this name, quoted or not.
-    pub fn has(&self, name: &str) -> bool {
+    fn has(&self, name: &str) -> bool {
         self.lists.iter().any(|list| list.split([' ', '"', '(', '=']).any(|word| word == name))
+    }
+
+    /// A definition with these attributes and no body to speak of.
+    pub fn stub(&self, name: &str) -> String {
+        let chosen = [
+            ("target-cpu", self.cpu()),
+            ("target-features", self.features()),
+            ("frame-pointer", self.value("frame-pointer").unwrap_or_default()),
+        ];
+        let chosen = chosen
+            .iter()
+            .filter(|it| !it.1.is_empty())
+            .map(|(key, value)| format!(" \"{key}\"=\"{value}\""));
+        let realigns = if self.forces_realignment() { " \"stackrealign\"" } else { "" };
+        let (convention, list) = (self.convention, chosen.collect::<String>());
+        format!(
+            "  define {convention} void @{}() nounwind{list}{realigns} {{\n    unreachable\n  }}\n",
+            spelling(name)
+        )
+    }
+
+    pub fn forces_realignment(&self) -> bool {
+        self.has("stackrealign") || self.has("alignstack")
     }
 
     pub fn cpu(&self) -> &'a str {
@@ -109,6 +131,19 @@ impl<'a> Attributes<'a> {
     pub fn features(&self) -> &'a str {
         self.value("target-features").unwrap_or(self.defaults.1)
     }
+}
+
+/// A name as LLVM writes it after `@`.
+pub fn spelling(name: &str) -> String {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte);
+    if name.bytes().all(is_plain) && name.starts_with(|first: char| !first.is_ascii_digit()) {
+        return name.into();
+    }
+    let escape = |byte: u8| match byte {
+        b' '..=b'~' if !b"\"\\".contains(&byte) => char::from(byte).into(),
+        _ => format!("\\{byte:02X}"),
+    };
+    format!("\"{}\"", name.bytes().map(escape).collect::<String>())
 }
 
 /// The bytes of an IR name, in which `\41` stands for `A`.

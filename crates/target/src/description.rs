@@ -172,6 +172,8 @@ pub struct LlvmNotation {
     pub subreg_masks: IndexMap<String, u64>,
     /// The lane mask of each class that has disjoint subregisters.
     pub class_masks: IndexMap<String, u64>,
+    /// How many registers LLVM counts in each register mask.
+    pub mask_sizes: IndexMap<String, usize>,
     /// LLVM's register units in its order: a name, a register and the lane that stands for it.
     pub units: Vec<(String, String, usize)>,
 }

@@ -28,6 +28,7 @@ pub(crate) struct Registers {
     /// Masks that input files spell out, numbered after the named ones. Filled from the front.
     custom_masks: Vec<OnceLock<(String, BitVec)>>,
     llvm_units: Vec<(String, Unit)>,
+    llvm_mask_sizes: FxHashMap<String, usize>,
 }
 
 #[derive(Default)]
@@ -154,16 +155,23 @@ impl Target {
         self.registers.mask(mask).is_some()
     }
 
-    /// The mask that preserves exactly these registers, named `CustomRegMask(...)` as in MIR.
+    /// The mask that MIR writes `CustomRegMask($a,$b)`, from the names without their `$`. Names
+    /// of no register here, such as LLVM's artificial `bph`, stay in its name and have no effect.
     /// `None` once the process has made 1,024 different ones for this target.
-    pub fn custom_mask(&self, preserved: &[PReg]) -> Option<RegMask> {
-        let names: Vec<_> =
-            preserved.iter().map(|&it| format!("${}", self.register_name(it))).collect();
-        let name = format!("CustomRegMask({})", names.join(","));
-        let make = || (name.clone(), self.registers.unit_set(preserved));
+    pub fn custom_mask(&self, names: &[&str]) -> Option<RegMask> {
+        let list: Vec<_> = names.iter().map(|name| format!("${name}")).collect();
+        let name = format!("CustomRegMask({})", list.join(","));
+        let preserved: Vec<_> = names.iter().filter_map(|name| self.register_named(name)).collect();
+        let make = || (name.clone(), self.registers.unit_set(&preserved));
         let at =
             self.registers.custom_masks.iter().position(|it| it.get_or_init(make).0 == name)?;
         Some(RegMask::new(self.registers.masks.len() + at))
+    }
+
+    /// How many registers LLVM counts in a named mask, its artificial ones included. Debug dumps
+    /// give this number in place of the name.
+    pub fn llvm_mask_size(&self, mask: RegMask) -> Option<usize> {
+        self.registers.llvm_mask_sizes.get(self.mask_name(mask)).copied()
     }
 
     /// Whether a call with this mask leaves the unit alone.
@@ -210,6 +218,7 @@ impl Registers {
             let units = this.unit_set(&this.list(preserved)?);
             declare(&mut this.masks, name, units)?;
         }
+        this.llvm_mask_sizes = file.llvm.mask_sizes.clone().into_iter().collect();
         this.custom_masks.resize_with(CUSTOM_MASK_LIMIT, OnceLock::new);
         for (name, reg, lane) in &file.llvm.units {
             let unit = this.units_of(this.named(reg)?).get(*lane).copied();

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::sync::Mutex;
 
-use ralab_target::{Conditions, RegMask, Target};
+use ralab_target::{Conditions, PReg, RegMask, Target};
 use rustc_hash::FxHashMap;
 
 use crate::cursor::Cursor;
 use crate::error::{Parsed, excerpt};
-use crate::read::physical_register;
+use crate::read::TOO_MANY_MASKS;
 
 /// A row in MIR's notation.
 pub fn row<'a>(mut text: Cow<'a, str>, masks: &Masks) -> Parsed<Cow<'a, str>> {
@@ -44,31 +44,30 @@ impl Masks {
         Ok(mask)
     }
 
-    /// LLVM lists 32 registers and counts the rest: `$bh $bl ... and 3 more...`. Of the masks that
-    /// preserve those, this takes the nearest in size. The oldest dumps list none, and then it
-    /// takes the smallest mask that preserves the callee-saved registers.
+    /// LLVM lists 32 registers and counts the rest: `$bh $bl ... and 3 more...`. That nearly always
+    /// fits one named mask. If it fits several, or nothing is listed as in the oldest dumps, this
+    /// takes the smallest of those that keep the usual callee-saved registers.
     fn search(&self, description: &str) -> Parsed<RegMask> {
         let target = self.target;
         let (names, more) = description.split_once(" and ").unwrap_or((description, "0"));
-        let register = |name| physical_register(target, &mut Cursor::new(name));
-        let listed = names.split_whitespace().map(register).collect::<Parsed<Vec<_>>>()?;
-        let size = listed.len() + Cursor::new(more).number::<u32>()? as usize;
-        let callee_saved = target.machine(&Conditions::default()).callee_saved();
-        let required = if listed.is_empty() { callee_saved } else { &listed };
-        let preserves_all = |mask, regs: &[_]| regs.iter().all(|&reg| target.preserves(mask, reg));
-        let size_of = |mask| target.registers().filter(|&reg| target.preserves(mask, reg)).count();
-        let candidates = target.masks().filter(|&mask| preserves_all(mask, required));
-        let nearest = candidates
-            .min_by_key(|&it| (size_of(it).abs_diff(size), !preserves_all(it, callee_saved)));
-        let is_whole_list = size > 0 && size == listed.len();
-        match nearest {
-            Some(mask) if !is_whole_list || size_of(mask) == size => Some(mask),
-            _ if is_whole_list => target.custom_mask(&listed),
-            _ => None,
+        let names: Vec<_> = names.split([' ', '$']).filter(|it| !it.is_empty()).collect();
+        let more = Cursor::new(more).number::<u32>()? as usize;
+        let listed: Vec<_> = names.iter().filter_map(|name| target.register_named(name)).collect();
+        let keeps = |mask, regs: &[PReg]| regs.iter().all(|&reg| target.preserves(mask, reg));
+        let fits = |&mask: &RegMask| {
+            names.is_empty()
+                || target.llvm_mask_size(mask) == Some(names.len() + more) && keeps(mask, &listed)
+        };
+        let usual = target.machine(&Conditions::default()).callee_saved();
+        let best = target
+            .masks()
+            .filter(fits)
+            .min_by_key(|&it| (!keeps(it, usual), target.llvm_mask_size(it)));
+        match best {
+            Some(mask) => Ok(mask),
+            None if more == 0 => target.custom_mask(&names).ok_or_else(|| TOO_MANY_MASKS.into()),
+            None => Err("no known register mask fits; dump with -print-regmask-num-regs=-1".into()),
         }
-        .ok_or_else(|| {
-            "no known register mask starts so; dump with -print-regmask-num-regs=-1".into()
-        })
     }
 }
 

@@ -60,7 +60,7 @@ fn frame(
             || header.flag("callsUnwindInit")?
             || header.flag("callsEHReturn")?,
         stack_pointer_moves: flag("hasOpaqueSPAdjustment")?,
-        forces_realignment: attributes.has("stackrealign") || attributes.has("alignstack"),
+        forces_realignment: attributes.forces_realignment(),
         max_align: info.get("maxAlignment")?.number()?,
         // LLVM writes "not computed" as the largest 32-bit number.
         max_call_frame: Some(call_frame.number()?)

@@ -20,7 +20,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 pub(crate) use self::builder::Builder;
-pub(crate) use self::operand::{numbered, physical_register};
+pub(crate) use self::operand::{TOO_MANY_MASKS, numbered, physical_register};
 use crate::cursor::Span;
 use crate::error::{Located, excerpt};
 use crate::prologue::{self, Definitions};

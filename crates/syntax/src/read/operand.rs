@@ -7,6 +7,8 @@ use super::builder::{Builder, GLOBAL_ISEL, unknown};
 use crate::cursor::Cursor;
 use crate::error::Parsed;
 
+pub const TOO_MANY_MASKS: &str = "there are more custom register masks than the limit of 1024";
+
 impl Builder {
     #[inline]
     pub fn operand(&mut self, cursor: &mut Cursor<'_>) -> Parsed<Operand> {
@@ -47,14 +49,8 @@ impl Builder {
         let word = ahead.word();
         ahead.skip_space();
         let mask = if word == "CustomRegMask" {
-            let names =
-                ahead.parenthesised()?.split(',').map(str::trim_ascii).filter(|it| !it.is_empty());
-            let preserved =
-                names.map(|name| physical_register(self.target, &mut Cursor::new(name)));
-            let preserved = preserved.collect::<Parsed<Vec<_>>>()?;
-            self.target
-                .custom_mask(&preserved)
-                .ok_or("there are too many different custom masks")?
+            let names = ahead.parenthesised()?.split([',', ' ', '$']).filter(|it| !it.is_empty());
+            self.target.custom_mask(&names.collect::<Vec<_>>()).ok_or(TOO_MANY_MASKS)?
         } else if b",:;{}\n".contains(&ahead.peek()) {
             self.target
                 .mask_named(word)
