@@ -54,7 +54,8 @@ impl Key {
     }
 }
 
-/// Makes a file unless it exists. Threads and processes that want the same one wait for the first.
+/// Makes a file unless it exists. Threads and processes that want the same one wait for the first,
+/// so `make` must not wait on rayon, whose threads take up other work meanwhile.
 pub fn entry_at(path: PathBuf, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<PathBuf> {
     if path.exists() {
         return Ok(path);

@@ -1,8 +1,11 @@
 //! From MIR at any stage to assembly or an object file, refusing what llc would get wrong.
 
+use std::process::Command;
+
 use ralab_mir::{Function, Inst, Module, Operand, Stage};
 use ralab_target::{Opcode, OpcodeFlags};
 
+use crate::cache::Key;
 use crate::error::{LlvmError, Result};
 use crate::platform::{NO_SCHEDULER, Platform};
 use crate::tools::{self, Tool};
@@ -28,51 +31,65 @@ const LOWERED_DURING_ALLOCATION: [(&str, &str, &str); 4] = [
 
 /// Has llc finish a module from whatever stage it is at, with its verifier on.
 pub fn emit(module: &Module, format: Format, llc_flags: &[String]) -> Result<Vec<u8>> {
-    let platform = Platform::of(module.target)?;
-    let stage = module.functions.iter().map(Function::stage).min().unwrap_or(Stage::Virtual);
-    let start = match (stage, platform.rewriter, platform.cannot_resume) {
-        (Stage::Phis | Stage::ThreeAddress, ..) => "-start-before=phi-node-elimination".to_owned(),
-        (Stage::Allocated, Some(_), Some(cause)) => {
-            return Err(LlvmError::Unsupported(format!(
-                "allocated code for {} cannot be emitted, since {cause}; emit the coalesced code",
-                platform.name
-            )));
-        }
-        (Stage::Allocated, Some(rewriter), None) => format!("-start-after={rewriter}"),
-        _ => "-start-after=register-coalescer".to_owned(),
-    };
-    finish(module, &start, stage == Stage::Allocated, format, llc_flags)
+    Finish::new(module, true, llc_flags)?.run(format)
 }
 
-/// Runs llc from the pass that `start` names to the end.
-pub fn finish(
-    module: &Module,
-    start: &str,
-    is_allocated: bool,
-    format: Format,
-    llc_flags: &[String],
-) -> Result<Vec<u8>> {
-    let platform = Platform::of(module.target)?;
-    for function in &module.functions {
-        refuse_traps(function, platform, is_allocated)?;
+/// A run of llc from the middle of its pipeline to the end.
+pub struct Finish {
+    platform: &'static Platform,
+    llc: Tool,
+    command: Command,
+    mir: String,
+    has_asm_goto: bool,
+}
+
+impl Finish {
+    /// Unless `is_coalesced`, llc's coalescer runs on code that has virtual registers.
+    pub fn new(module: &Module, is_coalesced: bool, llc_flags: &[String]) -> Result<Finish> {
+        let platform = Platform::of(module.target)?;
+        let stage = module.functions.iter().map(Function::stage).min().unwrap_or(Stage::Virtual);
+        let start = match (stage, platform.rewriter, platform.cannot_resume) {
+            (Stage::Phis | Stage::ThreeAddress, ..) => {
+                "-start-before=phi-node-elimination".to_owned()
+            }
+            (Stage::Allocated, Some(_), Some(cause)) => {
+                return Err(LlvmError::Unsupported(format!(
+                    "allocated code for {} cannot be emitted, since {cause}; emit the coalesced code",
+                    platform.name
+                )));
+            }
+            (Stage::Allocated, Some(rewriter), None) => format!("-start-after={rewriter}"),
+            _ if is_coalesced => "-start-after=register-coalescer".to_owned(),
+            _ => "-start-before=register-coalescer".to_owned(),
+        };
+        for function in &module.functions {
+            refuse_traps(function, platform, stage == Stage::Allocated)?;
+        }
+        let llc = Tool::find("llc")?;
+        let mut command = platform.llc(&llc, &module.ir, llc_flags);
+        command.args([NO_SCHEDULER, &start, "-verify-machineinstrs", "-x", "mir"]);
+        let has_asm_goto = (module.functions.iter())
+            .any(|it| it.code().any(|(_, inst)| it[inst].opcode == Opcode::INLINEASM_BR));
+        Ok(Finish { platform, llc, command, mir: ralab_syntax::write(module), has_asm_goto })
     }
-    let llc = Tool::find("llc")?;
-    let mut command = platform.llc(&llc, &module.ir, llc_flags);
-    command.args([NO_SCHEDULER, start, "-verify-machineinstrs", "-x", "mir"]);
-    let text = ralab_syntax::write(module);
-    // Resumed from MIR, llc's own assembler gives the targets of `asm goto` labels that do not exist.
-    let has_asm_goto =
-        |it: &Function| it.code().any(|(_, inst)| it[inst].opcode == Opcode::INLINEASM_BR);
-    if !module.functions.iter().any(has_asm_goto) {
-        command.args((format == Format::Object).then_some("-filetype=obj"));
-        return tools::run(&mut command, text.as_bytes());
+
+    pub fn key(&self) -> Key {
+        Key::of(&self.llc, &self.command).and(&self.mir)
     }
-    let assembly = tools::run(command.arg("-no-integrated-as"), text.as_bytes())?;
-    if format == Format::Assembly {
-        return Ok(assembly);
+
+    pub fn run(mut self, format: Format) -> Result<Vec<u8>> {
+        if !self.has_asm_goto {
+            self.command.args((format == Format::Object).then_some("-filetype=obj"));
+            return tools::run(&mut self.command, self.mir.as_bytes());
+        }
+        // Resumed from MIR, llc's own assembler makes `asm goto` jump to labels that do not exist.
+        let assembly = tools::run(self.command.arg("-no-integrated-as"), self.mir.as_bytes())?;
+        if format == Format::Assembly {
+            return Ok(assembly);
+        }
+        let mut assembler = self.platform.clang(&Tool::find("clang")?);
+        tools::run(assembler.args(["-c", "-x", "assembler", "-", "-o", "-"]), &assembly)
     }
-    let mut assembler = platform.clang(&Tool::find("clang")?);
-    tools::run(assembler.args(["-c", "-x", "assembler", "-", "-o", "-"]), &assembly)
 }
 
 /// Refuses a function that llc would reject obscurely, or turn into a program that crashes.

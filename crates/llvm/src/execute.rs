@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use ralab_mir::{Module, Stage};
+use ralab_mir::Module;
 use tempfile::TempDir;
 use wait_timeout::ChildExt;
 
-use crate::cache::Key;
-use crate::emit::{self, Format};
+use crate::emit::{Finish, Format, emit};
 use crate::error::{About, LlvmError, Result};
 use crate::import::Import;
 use crate::platform::Platform;
@@ -60,25 +59,18 @@ impl Workload {
 
     /// Finishes a module with llc, runs it natively or under qemu, and returns what it printed.
     pub fn output(&self, module: &Module) -> Result<Vec<u8>> {
-        self.link(module, &emit::emit(module, Format::Object, &self.llc_flags)?)?.run()
+        self.link(module, &emit(module, Format::Object, &self.llc_flags)?)?.run()
     }
 
     /// What the program prints when llc alone compiles a module, as it was imported.
     pub fn expected_output(&self, original: &Module) -> Result<Vec<u8>> {
-        let llc = Tool::find("llc")?;
-        let mut key =
-            Key::of(&llc, llc.command().args(&self.llc_flags)).and(ralab_syntax::write(original));
+        let finish = Finish::new(original, false, &self.llc_flags)?;
+        let mut key = finish.key();
         for path in self.driver_object(original)?.iter().chain(&self.input) {
             key = key.and(fs::read(path).about(path)?);
         }
         let path = key.entry("out", || {
-            let object = match original.functions.iter().map(|it| it.stage()).min() {
-                Some(Stage::Virtual) => {
-                    let start = "-start-before=register-coalescer";
-                    emit::finish(original, start, false, Format::Object, &self.llc_flags)?
-                }
-                _ => emit::emit(original, Format::Object, &self.llc_flags)?,
-            };
+            let object = finish.run(Format::Object)?;
             self.link(original, &object)?.run().map_err(|cause| match cause {
                 LlvmError::Misbehaved(what) => {
                     LlvmError::Failed(format!("in LLVM's own build, {what}"))
@@ -91,7 +83,7 @@ impl Workload {
 
     /// Runs a module, sees that it prints what is expected, and measures it.
     pub fn measure(&self, module: &Module, expected: &[u8]) -> Result<Execution> {
-        let program = self.link(module, &emit::emit(module, Format::Object, &self.llc_flags)?)?;
+        let program = self.link(module, &emit(module, Format::Object, &self.llc_flags)?)?;
         compare(&program.run()?, expected)?;
         let counts = (program.platform.is_host()).then(|| program.count()).transpose()?;
         Ok(Execution {

@@ -80,6 +80,13 @@ pub fn is_source(path: &Path) -> bool {
     COMPILED.contains(&extension) || ["ll", "bc"].contains(&extension)
 }
 
+/// Whether a source file is for this kind of target: OpenCL for GPUs, and C and C++ for CPUs.
+/// `None` for IR, which has a target of its own.
+pub fn suits(source: &Path, target: &Target) -> Option<bool> {
+    let kind = Some(extension(source)).filter(|kind| COMPILED.contains(kind))?;
+    Some(Platform::of(target).is_ok_and(|platform| platform.cpu.is_none() == (kind == "cl")))
+}
+
 /// Compiles C, C++, OpenCL, IR or bitcode files into one module of MIR. Returns its path in the
 /// cache.
 pub fn import(sources: &[PathBuf], options: &Import) -> Result<PathBuf> {

@@ -29,7 +29,7 @@ mod tools;
 pub use emit::{Format, emit};
 pub use error::LlvmError;
 pub use execute::{Execution, Workload};
-pub use import::{Import, Stop, import, is_source};
+pub use import::{Import, Stop, import, is_source, suits};
 pub use manifest::Manifest;
 pub use passes::{Pass, PassOutput, run_pass};
 pub use tools::version;

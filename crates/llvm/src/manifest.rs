@@ -54,6 +54,11 @@ impl Manifest {
         &self.file.targets
     }
 
+    /// Whether it has a driver, so that it can be run.
+    pub fn has_driver(&self) -> bool {
+        self.file.driver.is_some()
+    }
+
     /// Builds the program's MIR, with the flags of `options` after its own. Returns its path in
     /// the cache.
     pub fn import(&self, options: &Import) -> Result<PathBuf> {
@@ -79,13 +84,12 @@ impl Manifest {
         options.to_mir(&[ir])
     }
 
-    /// The way to run the program, if it has a driver.
-    pub fn workload(&self) -> Result<Option<Workload>> {
-        let Some(driver) = &self.file.driver else { return Ok(None) };
-        let mut workload = Workload::new(Some(self.folder.join(driver)));
+    /// The way to run the program.
+    pub fn workload(&self) -> Result<Workload> {
+        let mut workload = Workload::new(self.file.driver.as_ref().map(|it| self.folder.join(it)));
         workload.flags.push(format!("-I{}", self.source_folder()?.display()));
         workload.input = self.file.input.as_ref().map(|input| self.folder.join(input));
-        Ok(Some(workload))
+        Ok(workload)
     }
 
     fn source_folder(&self) -> Result<PathBuf> {
