@@ -21,6 +21,8 @@ pub enum FormOperand {
     Output,
 }
 
+pub type Forms = SmallVec<[Form; 2]>;
+
 impl Form {
     /// An operation as it is written.
     pub fn of(program: &Program<'_>, op: Op) -> Form {
@@ -33,23 +35,17 @@ impl Form {
         Form { opcode: program.operations[op].opcode, operands }
     }
 
-    /// This form, then the others that compute the same. `same` tells whether two inputs are known
-    /// to be equal. Forms that share a memory form are looked for only if `refold` is set.
-    pub fn equivalents(
-        self,
-        target: &Target,
-        refold: bool,
-        same: impl Fn(usize, usize) -> bool,
-    ) -> SmallVec<[Form; 2]> {
-        let mut forms: SmallVec<[Form; 2]> = smallvec![self];
+    /// This form, then the others that compute the same. Those that share a memory form with it
+    /// are looked for only if `refold` is set.
+    pub fn equivalents(self, target: &Target, refold: bool) -> Forms {
+        let mut forms: Forms = smallvec![self];
         let mut next = 0;
         while let Some(form) = forms.get(next) {
             let commutes = target.commutes(form.opcode).iter();
-            let mut found: SmallVec<[Form; 2]> =
-                commutes.filter_map(|it| form.commuted(it)).collect();
+            let mut found: Forms = commutes.filter_map(|it| form.commuted(it)).collect();
             for fold in if refold { target.folds(form.opcode) } else { &[] } {
                 let others = target.unfolds(fold.template.opcode).filter(|it| it.from != fold.from);
-                found.extend(others.filter_map(|other| form.refolded(target, fold, other, &same)));
+                found.extend(others.filter_map(|other| form.refolded(target, fold, other)));
             }
             for form in found {
                 if !forms.contains(&form) {
@@ -93,6 +89,13 @@ impl Form {
         fingerprint((self.opcode, self.operands.iter().map(blank).collect::<SmallVec<[_; 8]>>()))
     }
 
+    /// The shape that stands for a set of [equivalents](Self::equivalents). Refolding can only
+    /// repeat an input, never merge two, so it is taken from the forms with the most inputs.
+    pub fn canonical_shape(forms: &[Form]) -> Fingerprint {
+        let keys = forms.iter().map(|form| (form.inputs().count(), form.shape()));
+        keys.max().expect("an operation has its own form").1
+    }
+
     fn commuted(&self, commute: &Commute) -> Option<Form> {
         let [a, b] = commute.operands;
         let is_input = |at| matches!(self.operands.get(at), Some(FormOperand::Input(_)));
@@ -111,13 +114,7 @@ impl Form {
     }
 
     /// What comes of folding this form by `fold`, then unfolding it by `other`.
-    fn refolded(
-        &self,
-        target: &Target,
-        fold: &Fold,
-        other: &Fold,
-        same: impl Fn(usize, usize) -> bool,
-    ) -> Option<Form> {
+    fn refolded(&self, target: &Target, fold: &Fold, other: &Fold) -> Option<Form> {
         let (old, new) = (target.opcode(fold.from), target.opcode(other.from));
         if old.implicit_defs != new.implicit_defs || old.implicit_uses != new.implicit_uses {
             return None;
@@ -127,7 +124,7 @@ impl Form {
             _ => None,
         });
         let input = folded.next();
-        if folded.any(|term| !input.is_some_and(|first| same(first, term))) {
+        if folded.any(|term| Some(term) != input) {
             return None;
         }
         let mut operands: SmallVec<_> = smallvec![FormOperand::Output; new.operands.len()];

@@ -5,11 +5,15 @@
 //! values. It compares values and not positions, so it needs no record of what a tool did.
 //! `docs/checker.md` lists what it sees through.
 //!
+//! [`interpret`] runs a function on any target, and [`compare`] sets two runs side by side.
+//!
 //! This crate never depends on `ralab-live`, `ralab-coalesce` or `ralab-alloc`: a fault that it
 //! shared with them would go unseen.
 
 mod flow;
 mod forms;
+mod interpret;
+mod names;
 mod program;
 mod proof;
 mod rules;
@@ -17,7 +21,9 @@ mod verdict;
 
 use ralab_mir::Function;
 
-use crate::program::{Program, SpillForms, UnknownSlotAccess, reserved_writes};
+pub use crate::interpret::{Difference, End, Event, Reading, Run, Trace, compare, interpret};
+pub use crate::program::UnknownSlotAccess;
+use crate::program::{Program, SpillForms, reserved_writes};
 pub use crate::verdict::{Diagnosis, PathStep, Site, Verdict, WrongLanes};
 
 /// Decides whether `after` does what `before` does and obeys the machine's rules.
@@ -31,18 +37,11 @@ pub fn check(before: &Function, after: &Function) -> Verdict {
     }
     let observed = reserved_writes(before);
     let mut spill_forms = SpillForms::default();
-    let mut decode = |function| {
-        Program::decode(function, &observed, &mut spill_forms).map_err(|UnknownSlotAccess(inst)| {
-            let site = Site::of(function, inst);
-            Verdict::Undecided(format!(
-                "{site} uses a spill slot in a way that the target does not list"
-            ))
-        })
-    };
-    let (earlier, mut later) = match (decode(before), decode(after)) {
-        (Ok(earlier), Ok(later)) => (earlier, later),
-        (Err(verdict), _) | (_, Err(verdict)) => return verdict,
-    };
+    let (earlier, mut later) =
+        match [before, after].map(|it| Program::decode(it, &observed, &mut spill_forms)) {
+            [Ok(earlier), Ok(later)] => (earlier, later),
+            [Err(error), _] | [_, Err(error)] => return Verdict::Undecided(error.to_string()),
+        };
     later.honour_live_ins();
     let (verdict, reached) = proof::prove([&earlier, &later]);
     if verdict.is_wrong() {

@@ -47,6 +47,8 @@ pub struct Site {
     pub block: u32,
     /// Its line, or 0 if it was not read from a file.
     pub line: u32,
+    /// The number that a debug dump put before it, as in `848B`.
+    pub slot: Option<u32>,
 }
 
 /// Lanes that hold the wrong value.
@@ -95,7 +97,8 @@ impl Site {
     pub(crate) fn of(function: &Function, inst: Inst) -> Site {
         let (block, _) = function.code().find(|it| it.1 == inst).expect("it is part of the code");
         let text = function.display_inst(inst).to_string();
-        Site { inst, text, block: function[block].number, line: function[inst].line }
+        let slot = function.dump_slots.as_ref().and_then(|slots| slots.insts[inst]);
+        Site { inst, text, slot, block: function[block].number, line: function[inst].line }
     }
 }
 
@@ -117,7 +120,8 @@ impl Diagnosis {
     }
 
     fn write(&self, f: &mut fmt::Formatter<'_>, file: Option<&str>) -> fmt::Result {
-        let Site { text, block, line, .. } = &self.site;
+        let Site { text, block, line, slot, .. } = &self.site;
+        let slot = slot.map_or(String::new(), |slot| format!("{slot}B  "));
         let number = if *line == 0 { String::new() } else { line.to_string() };
         let margin = " ".repeat(number.len().max(1));
         writeln!(f, "{}", self.summary)?;
@@ -126,7 +130,7 @@ impl Diagnosis {
             write!(f, "{file}:{line}, ")?;
         }
         writeln!(f, "bb.{block} of `{}`", self.function)?;
-        write!(f, "{margin} |\n{number:>1} | {text}\n{margin} |")?;
+        write!(f, "{margin} |\n{number:>1} | {slot}{text}\n{margin} |")?;
         for lanes in &self.lanes {
             write!(f, "\n{margin} = {}", lanes.name)?;
             if let Some(source) = &lanes.copied_from {
@@ -169,7 +173,11 @@ impl fmt::Display for Diagnosis {
 impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "`{}` (bb.{}", self.text, self.block)?;
-        if self.line == 0 { f.write_str(")") } else { write!(f, ", line {})", self.line) }
+        match (self.slot, self.line) {
+            (Some(slot), _) => write!(f, ", {slot}B)"),
+            (None, 0) => f.write_str(")"),
+            (None, line) => write!(f, ", line {line})"),
+        }
     }
 }
 

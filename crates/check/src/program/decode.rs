@@ -8,8 +8,9 @@ use smallvec::SmallVec;
 
 use super::literal::{Literals, fingerprint};
 use super::memory::{Access, AccessKind, Address, SpillForms, access, spill_slot};
-use super::places::{PlaceList, View};
+use super::places::{PlaceList, View, lane_widths};
 use super::{Home, Op, Place, Places, Program, Source, Span, Step, UnknownSlotAccess, Write};
+use crate::Site;
 
 pub(super) type Sources = SmallVec<[Source; 8]>;
 
@@ -110,14 +111,14 @@ impl Decoder<'_, '_> {
         let access = access(function, data, slot, self.spill_forms, &mut self.literals);
         let register = |at: usize| data.operands[at].as_reg().expect("`access` has seen it");
         match access {
-            None if slot.is_some() => return Err(UnknownSlotAccess(inst)),
+            None if slot.is_some() => return Err(UnknownSlotAccess(Site::of(function, inst))),
             Some(access @ Access { kind: AccessKind::Load(at), .. }) => {
-                let lanes = self.load(&access, &self.widths(register(at)));
+                let lanes = self.load(&access, &lane_widths(function, register(at)));
                 self.define(register(at), &lanes, |_| Source::Bits(0));
             }
             Some(access @ Access { kind: AccessKind::Store(at), .. }) => {
                 let lanes = self.read(register(at));
-                self.store(&access, &self.widths(register(at)), &lanes);
+                self.store(&access, &lane_widths(function, register(at)), &lanes);
             }
             folded => return Ok(Some(self.operation(block, inst, folded.as_ref()))),
         }
@@ -261,20 +262,6 @@ impl Decoder<'_, '_> {
         if let Some(vreg) = to.vreg().filter(|_| to.is_undef() && !to.subreg.is_whole()) {
             for place in self.program.places.of_vreg(self.function, vreg) {
                 self.write(place, Source::Undefined);
-            }
-        }
-    }
-
-    /// The width of each lane of an operand.
-    pub fn widths(&self, operand: &RegOperand) -> SmallVec<[u32; 8]> {
-        let target = self.function.target();
-        match operand.reg {
-            Reg::Physical(reg) => {
-                target.units(reg).iter().map(|&it| target.unit_bits(it)).collect()
-            }
-            Reg::Virtual(vreg) => {
-                let bits = &target.class(self.function[vreg].class).lane_bits;
-                self.function.lanes(operand).iter().map(|lane| bits[lane]).collect()
             }
         }
     }

@@ -32,7 +32,9 @@ pub use decode::is_jump;
 pub use literal::{Fingerprint, Literal, fingerprint};
 pub use memory::SpillForms;
 pub use operation::is_liveness_note;
-pub use places::{Home, Place, Places};
+pub use places::{Home, Place, Places, lane_widths};
+
+use crate::Site;
 
 /// A decoded function.
 pub struct Program<'f> {
@@ -133,6 +135,13 @@ pub struct Input {
     pub lanes: Span,
 }
 
+impl Input {
+    /// Its position in the instruction as written, if it has one.
+    pub fn operand(self) -> Option<u16> {
+        if let Role::Operand(at) = self.role { Some(at) } else { None }
+    }
+}
+
 /// Why an operation reads an input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -162,8 +171,10 @@ impl Span {
     }
 }
 
-/// An instruction whose effect on spill slots is unknown.
-pub struct UnknownSlotAccess(pub Inst);
+/// An instruction that uses a spill slot, but is none of the target's spills, reloads and folds.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0} uses a spill slot in a way that the target does not list")]
+pub struct UnknownSlotAccess(Site);
 
 impl Program<'_> {
     /// The steps of these positions of a block.

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::decode::{Decoder, Sources};
 use super::memory::{Access, AccessKind};
-use super::{Input, Literal, Op, Operation, Output, Place, Role, Source, Span, Term};
+use super::{Input, Literal, Op, Operation, Output, Place, Role, Source, Span, Term, lane_widths};
 
 /// An operand of an instruction's register form.
 #[derive(Clone, Copy)]
@@ -174,7 +174,7 @@ impl Decoder<'_, '_> {
                 (Origin::Written(position), _) => {
                     let result = data.operands[position].as_reg().filter(|it| it.is_def());
                     let Some(result) = result else { continue };
-                    let mut widths = self.widths(result);
+                    let mut widths = lane_widths(self.function, result);
                     widths.truncate(self.lane_limit(signature, at));
                     let lanes = self.result_lanes(op, signature, at, &widths);
                     self.define(&self.without_repeated_undef(data, position), &lanes, |_| above);

@@ -70,6 +70,11 @@ impl Places {
         self.homes[place]
     }
 
+    /// The place of a unit, if the function mentions it.
+    pub fn of_unit(&self, unit: Unit) -> Option<Place> {
+        self.units[unit].expand()
+    }
+
     pub(super) fn allocatable_units(&self) -> &[(Unit, Place)] {
         &self.allocatable_units
     }
@@ -154,6 +159,18 @@ impl Places {
             view.zeroed.extend(target.zeroed_units(part).iter().filter_map(lane_of).map(place));
         }
         view
+    }
+}
+
+/// The width of each lane of an operand.
+pub fn lane_widths(function: &Function, operand: &RegOperand) -> SmallVec<[u32; 8]> {
+    let target = function.target();
+    match operand.reg {
+        Reg::Physical(reg) => target.units(reg).iter().map(|&it| target.unit_bits(it)).collect(),
+        Reg::Virtual(vreg) => {
+            let bits = &target.class(function[vreg].class).lane_bits;
+            function.lanes(operand).iter().map(|lane| bits[lane]).collect()
+        }
     }
 }
 

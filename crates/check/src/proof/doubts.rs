@@ -40,12 +40,8 @@ impl<'p, 'a> Doubts<'p, 'a> {
         for (side, program) in programs.into_iter().enumerate() {
             for node in prover.graph.keys() {
                 for op in operations(prover.graph, node, program, side) {
-                    let forms = Form::of(program, op).equivalents(
-                        program.function.target(),
-                        true,
-                        |_, _| true,
-                    );
-                    let shape = forms.iter().map(Form::shape).min().expect("it has its own form");
+                    let forms = Form::of(program, op).equivalents(program.function.target(), true);
+                    let shape = Form::canonical_shape(&forms);
                     shapes[side][op] = Some(shape);
                     counts.entry((node, shape)).or_default()[side] += 1;
                     totals.entry(shape).or_default()[side] += 1;

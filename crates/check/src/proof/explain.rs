@@ -8,9 +8,9 @@ use super::doubts::Doubts;
 use super::prover::{Claim, Prover, Relation};
 use super::values::Value;
 use super::witness::Witness;
-use super::{AFTER, BEFORE, names};
-use crate::program::{Input, Op, Place, Program, Role, Source};
-use crate::{Diagnosis, PathStep, Site, WrongLanes};
+use super::{AFTER, BEFORE, origins};
+use crate::program::{Input, Op, Place, Program, Source};
+use crate::{Diagnosis, PathStep, Site, WrongLanes, names};
 
 /// How many of the writes that brought a wrong value are shown.
 const WRITES_SHOWN: usize = 4;
@@ -78,7 +78,7 @@ impl Explainer<'_, '_> {
     fn describe(&mut self, input: Input, run: &[(usize, [Value; 2])]) -> WrongLanes {
         let [expected, found] = [BEFORE, AFTER].map(|side| {
             let values: Vec<_> = run.iter().map(|(_, values)| values[side]).collect();
-            names::of_values(self.prover.values[side].program, &values)
+            origins::of_values(self.prover.values[side].program, &values)
         });
         let sources = &self.after.sources[input.lanes.range()];
         let places: Vec<_> =
@@ -101,7 +101,7 @@ impl Explainer<'_, '_> {
     }
 
     fn operand(&self, input: Input) -> Option<ralab_mir::RegOperand> {
-        let Role::Operand(at) = input.role else { return None };
+        let at = input.operand()?;
         let inst = self.after.operations[self.witness.ops[AFTER]].inst;
         self.after.function[inst].operands[usize::from(at)].as_reg().copied()
     }

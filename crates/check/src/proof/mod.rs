@@ -11,7 +11,7 @@ mod dominance;
 mod doubts;
 mod explain;
 mod graph;
-mod names;
+mod origins;
 mod prover;
 mod values;
 mod witness;

@@ -302,9 +302,7 @@ impl<'a> Prover<'a> {
             return SmallVec::new();
         }
         let is_folded = operation.opcode != after.function[operation.inst].opcode;
-        let forms =
-            Form::of(after, ops[AFTER])
-                .equivalents(after.function.target(), is_folded, |a, b| a == b);
+        let forms = Form::of(after, ops[AFTER]).equivalents(after.function.target(), is_folded);
         let case = |form: &Form| -> Case {
             let found = form.inputs().map(|at| match terms[at] {
                 Term::Input(input) => input,

@@ -1,0 +1,86 @@
+//! An interpreter for any target, as a second opinion beside the checker.
+//!
+//! An opcode that has a [meaning](ralab_target::Meaning) computes it. Any other gives a hash of
+//! its inputs, so a wrong input shows in everything that is computed from it. Memory is a version
+//! that each store changes. A branch with no meaning goes where the seed says. What can be seen
+//! of a run is its *events*: the instructions with effects, and what they read.
+
+mod engine;
+mod hashing;
+mod trace;
+
+use ralab_mir::Function;
+use ralab_target::PReg;
+
+use self::engine::Engine;
+use self::hashing::Results;
+pub use self::trace::{End, Event, Reading, Trace};
+use crate::Site;
+use crate::program::{Program, SpillForms, UnknownSlotAccess, reserved_writes};
+
+/// The inputs and limits of one run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Run {
+    /// Decides all that is not given: the other registers, memory, and uninterpreted branches.
+    pub seed: u64,
+    /// Registers with their values on entry. A register of over 64 bits gets zeros above those.
+    pub inputs: Vec<(PReg, u64)>,
+    /// The run is cut off after this many events.
+    pub event_limit: usize,
+}
+
+impl Default for Run {
+    fn default() -> Run {
+        Run { seed: 0, inputs: Vec::new(), event_limit: 100_000 }
+    }
+}
+
+/// How two runs differ, or why one of them cannot be made.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Difference(String);
+
+/// How many events [`compare`] looks at. Random functions seldom leave their loops.
+const EVENTS_COMPARED: usize = 400;
+
+/// Runs a function, which must pass [`ralab_mir::verify`].
+pub fn interpret(function: &Function, run: &Run) -> Result<Trace, UnknownSlotAccess> {
+    let program =
+        Program::decode(function, &reserved_writes(function), &mut SpillForms::default())?;
+    let mut engine = Engine::new(&program, run, Results::alone(&program));
+    let end = engine.run();
+    Ok(Trace::new(&program, &engine.events, end))
+}
+
+/// Runs two functions from one seed, and gives the first event that tells them apart. Lanes that
+/// have no value in `before` may hold anything in `after`.
+pub fn compare(before: &Function, after: &Function, seed: u64) -> Option<Difference> {
+    let (observed, mut forms) = (reserved_writes(before), SpillForms::default());
+    let (earlier, later) =
+        match [before, after].map(|it| Program::decode(it, &observed, &mut forms)) {
+            [Ok(earlier), Ok(later)] => (earlier, later),
+            [Err(error), _] | [_, Err(error)] => return Some(Difference(error.to_string())),
+        };
+    let run = Run { seed, event_limit: EVENTS_COMPARED, ..Run::default() };
+    let mut first = Engine::new(&earlier, &run, Results::leading(&earlier));
+    let first_end = first.run();
+    let mut second = Engine::new(&later, &run, first.results.followed_by(&later));
+    let second_end = second.run();
+
+    for (at, expected) in first.events.iter().enumerate() {
+        let site = || Site::of(before, earlier.operations[expected.op].inst);
+        let Some(found) = second.events.get(at) else {
+            return Some(Difference(format!("the later function stops before {}", site())));
+        };
+        if !second.results.refines(found, &earlier, expected) {
+            let (expected, found) = (Event::new(&earlier, expected), Event::new(&later, found));
+            return Some(Difference(format!(
+                "event {at} should be\n  {expected}\nbut is\n  {found}"
+            )));
+        }
+    }
+    let goes_on = first_end == End::Finished
+        && (second_end != End::Finished || second.events.len() > first.events.len());
+    goes_on.then(|| Difference("the later function goes on after the earlier has finished".into()))
+}
