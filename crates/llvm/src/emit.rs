@@ -7,6 +7,7 @@ use ralab_target::{Opcode, OpcodeFlags};
 
 use crate::cache::Key;
 use crate::error::{LlvmError, Result};
+use crate::ir::absent_functions;
 use crate::platform::{NO_SCHEDULER, Platform};
 use crate::tools::{self, Tool};
 
@@ -62,6 +63,10 @@ impl Finish {
             _ if is_coalesced => "-start-after=register-coalescer".to_owned(),
             _ => "-start-before=register-coalescer".to_owned(),
         };
+        if let Some(name) = absent_functions(module).first() {
+            let cause = format!("the IR defines `{name}`, and there is no machine function for it");
+            return Err(LlvmError::Unsupported(cause));
+        }
         for function in &module.functions {
             refuse_traps(function, platform, stage == Stage::Allocated)?;
         }

@@ -20,6 +20,7 @@ mod emit;
 mod error;
 mod execute;
 mod import;
+mod ir;
 mod manifest;
 mod package;
 mod passes;

@@ -10,6 +10,7 @@ use ralab_target::Budget;
 
 use crate::cache::Key;
 use crate::error::{About, LlvmError, Result};
+use crate::ir::absent_functions;
 use crate::platform::{NO_SCHEDULER, Platform};
 use crate::tools::{self, Tool};
 
@@ -97,13 +98,9 @@ pub fn run_pass(module: &Module, pass: Pass) -> Result<PassOutput> {
     let notes = || output.lines().take_while(|line| line.starts_with('#'));
     let starved: HashMap<_, _> = notes().filter_map(starved_function).collect();
 
-    // A function of the IR that we did not send comes back with no blocks.
     let is_wanted = |document: &&str| {
         let name = document.lines().find_map(|line| line.strip_prefix("name:"));
-        name.is_none_or(|name| {
-            document.contains("\n  bb.")
-                && !starved.contains_key(name.trim().trim_matches(['\'', '"']))
-        })
+        name.is_none_or(|name| !starved.contains_key(name.trim().trim_matches(['\'', '"'])))
     };
     let text: String = output.split_inclusive("\n...\n").filter(is_wanted).collect();
     let read = ralab_syntax::read(&text, &ReadOptions::for_target(module.target))
@@ -125,7 +122,11 @@ pub fn run_pass(module: &Module, pass: Pass) -> Result<PassOutput> {
 
 /// Llc's MIR, after comments that have its times and its complaints about single functions.
 fn run_llc(module: &Module, flags: &[String]) -> Result<String> {
-    let (llc, input) = (Tool::find("llc")?, ralab_syntax::write(module));
+    let (llc, mut input) = (Tool::find("llc")?, ralab_syntax::write(module));
+    for name in absent_functions(module) {
+        let quoted = serde_json::Value::from(name);
+        input += &format!("---\nname: {quoted}\ntracksRegLiveness: true\nbody: |\n  bb.0:\n...\n");
+    }
     let mut command = Platform::of(module.target)?.llc(&llc, &module.ir, flags);
     let path = Key::of(&llc, command.args(["-time-passes", "-x", "mir"])).and(&input).entry(
         "mir",

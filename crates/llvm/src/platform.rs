@@ -5,6 +5,7 @@ use std::process::Command;
 use ralab_target::Target;
 
 use crate::error::{LlvmError, Result};
+use crate::ir::{attribute, triple};
 use crate::tools::Tool;
 
 /// The flags of every llc run. On x86, MIR does not record that call arguments were turned into
@@ -139,19 +140,6 @@ impl Platform {
         command.args(defaults).args(flags).args(["-o", "-"]);
         command
     }
-}
-
-fn triple(ir: &str) -> Option<&str> {
-    quoted_after(ir, "target triple = \"")
-}
-
-/// The first value that the IR gives a function attribute.
-fn attribute<'a>(ir: &'a str, name: &str) -> Option<&'a str> {
-    quoted_after(ir, &format!("\"{name}\"=\""))
-}
-
-fn quoted_after<'a>(text: &'a str, opening: &str) -> Option<&'a str> {
-    Some(text.split_once(opening)?.1.split_once('"')?.0).filter(|value| !value.is_empty())
 }
 
 #[cfg(test)]
