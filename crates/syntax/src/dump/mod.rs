@@ -12,7 +12,6 @@ use ralab_mir::{Function, Module};
 use ralab_target::Target;
 use rayon::prelude::*;
 
-pub(crate) use self::log::has_listing;
 use self::log::{Log, RawListing};
 use crate::error::Located;
 use crate::prologue::Definitions;
@@ -35,16 +34,24 @@ pub struct Listing {
 /// function in order. Of a log that covers more than register allocation, it keeps those from
 /// the last in SSA form to the first without virtual registers.
 pub fn read_log(text: &str, options: &ReadOptions) -> Result<Vec<Vec<Listing>>, SyntaxError> {
-    let text = normalise(text)?;
-    read_listings(&Log::scan(&text)?, options)
+    read_listings(&Log::scan(&with_plain_spaces(&normalise(text)?))?, options)
 }
 
-pub(crate) fn read_module(text: &str, options: &ReadOptions) -> Located<Module> {
-    let mut log = Log::scan(text)?;
-    log.functions.iter_mut().for_each(|listings| listings.truncate(1));
-    let listings = read_listings(&log, options)?.into_iter().flatten();
-    let functions: Vec<_> = listings.map(|listing| listing.function).collect();
-    Ok(Module { target: functions[0].target(), ir: "".into(), functions })
+/// The first listing of each function, or `None` if the text is no dump.
+pub(crate) fn read_module(text: &str, options: &ReadOptions) -> Option<Located<Module>> {
+    let text = with_plain_spaces(text);
+    log::has_listing(&text).then(|| {
+        let mut log = Log::scan(&text)?;
+        log.functions.iter_mut().for_each(|listings| listings.truncate(1));
+        let listings = read_listings(&log, options)?.into_iter().flatten();
+        let functions: Vec<_> = listings.map(|listing| listing.function).collect();
+        Ok(Module { target: functions[0].target(), ir: "".into(), functions })
+    })
+}
+
+/// Mail archives put no-break spaces in.
+fn with_plain_spaces(text: &str) -> String {
+    text.replace('\u{a0}', " ")
 }
 
 /// A dump does not name its target, so each is tried. If none fits, the fault that is reported is

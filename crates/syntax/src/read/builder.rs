@@ -12,7 +12,7 @@ use crate::error::{Located, Parsed, excerpt};
 
 /// `%N` keeps its number if `N` is below this plus the length of the function's text. So memory
 /// stays proportional to the input.
-const FREE_NUMBERS: usize = 1024;
+const FREE_NUMBERS: usize = 256;
 
 /// The highest `N` of an undeclared `%stack.N`.
 const INVENTED_SLOT_LIMIT: u32 = 4096;
@@ -31,6 +31,9 @@ pub struct Builder {
     pub immutable_objects: FxHashSet<u32>,
     pub blocks: FxHashMap<u32, Block>,
     pub block_lines: SecondaryMap<Block, u32>,
+    /// Why the `registers` list gave a register no class. It matters only if the code uses it:
+    /// GlobalISel leaves entries behind that have a bank in place of a class.
+    pub class_faults: FxHashMap<VReg, SyntaxError>,
     first_line: u32,
     /// Registers that keep their numbers.
     numbered: Vec<Mention>,
@@ -63,6 +66,7 @@ impl Builder {
             immutable_objects: FxHashSet::default(),
             blocks: FxHashMap::default(),
             block_lines: SecondaryMap::new(),
+            class_faults: FxHashMap::default(),
             first_line: line,
             numbered: Vec::new(),
             others: Vec::new(),
@@ -162,7 +166,8 @@ impl Builder {
 
     /// The function, verified.
     pub fn finish(mut self) -> Located<Function> {
-        self.settle_vregs()?;
+        self.require_classes()?;
+        self.settle_vregs();
         let function = self.function;
         ralab_mir::verify(&function).map_err(|error| {
             let line = (error.inst.map(|inst| function[inst].line))
@@ -172,8 +177,26 @@ impl Builder {
         Ok(function)
     }
 
+    fn require_classes(&mut self) -> Located<()> {
+        if self.numbered.iter().chain(&self.others).all(|it| it.class.is_some() || it.line == 0) {
+            return Ok(());
+        }
+        let operands = self.function.insts.values().flat_map(|data| data.regs());
+        for vreg in operands.filter_map(|it| it.vreg()).collect::<Vec<_>>() {
+            let Mention { class: None, line, name, .. } = *self.mention(vreg) else { continue };
+            let name =
+                name.map_or(vreg.to_string(), |it| format!("%{}", excerpt(&self.function[it])));
+            let cause = format_args!("{name} has no class; write `{name}:CLASS` once");
+            return Err(self
+                .class_faults
+                .remove(&vreg)
+                .unwrap_or_else(|| SyntaxError::at(line, cause)));
+        }
+        Ok(())
+    }
+
     /// Makes the virtual registers. Those without a number of their own follow the others.
-    fn settle_vregs(&mut self) -> Located<()> {
+    fn settle_vregs(&mut self) {
         let (limit, count) = (self.number_limit, self.numbered.len());
         let settle =
             |vreg: VReg| vreg.index().checked_sub(limit).map_or(vreg, |it| VReg::new(count + it));
@@ -183,28 +206,22 @@ impl Builder {
         let filler = mentions().find_map(|mention| mention.class);
         function.vregs.reserve(count + self.others.len());
         for mention in mentions() {
-            // A number that the text skips has no operands, so any class will do.
+            // A register with no class has no operands, so any will do.
             let class = mention.class.or(filler).unwrap_or(Class::new(0));
             let preferred = mention.preferred.map(settle_reg);
-            let vreg = function.vregs.push(VRegData {
+            function.vregs.push(VRegData {
                 class,
                 name: mention.name,
                 preferred,
                 flags: mention.flags,
                 ordinal: mention.ordinal,
             });
-            if mention.class.is_none() && mention.line != 0 {
-                let name = excerpt(&function.display_reg(vreg).to_string());
-                let cause = format_args!("{name} has no class; write `{name}:CLASS` once");
-                return Err(SyntaxError::at(mention.line, cause));
-            }
         }
         if !self.others.is_empty() {
             let operands = function.insts.values_mut().flat_map(|data| data.regs_mut());
             operands.for_each(|operand| operand.reg = settle_reg(operand.reg));
             function.live_ins.iter_mut().for_each(|(_, vreg)| *vreg = vreg.map(settle));
         }
-        Ok(())
     }
 }
 

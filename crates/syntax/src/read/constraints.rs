@@ -7,6 +7,10 @@ pub fn apply(target: &Target, data: &mut InstData) {
     if matches!(data.opcode, Opcode::INLINEASM | Opcode::INLINEASM_BR) {
         return apply_flag_words(&mut data.operands);
     }
+    if data.opcode == Opcode::INSERT_SUBREG {
+        // Dumps show a tie that MIR leaves out. It is part of what the opcode means.
+        return data.regs_mut().for_each(|operand| operand.tied_to = None);
+    }
     let signature = target.opcode(data.opcode);
     for (at, info) in signature.operands.iter().enumerate() {
         if info.tied_to.is_none() && !info.early_clobber {

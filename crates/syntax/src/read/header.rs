@@ -115,13 +115,14 @@ pub fn physical_register(target: &Target, node: &Node<'_>) -> Located<PReg> {
 impl Builder {
     fn read_registers(&mut self, entry: &Entry<'_>) -> Located<()> {
         if let Some(printed) = printed_registers(entry) {
-            return printed.into_iter().try_for_each(|(line, number, class)| {
-                self.declare_vreg(line, number, class).map(drop)
-            });
+            for (line, number, class) in printed {
+                self.declare_vreg(line, number, class);
+            }
+            return Ok(());
         }
         for item in entry.parse()?.items()? {
             let (number, class) = (item.require("id")?.number()?, item.require("class")?.text()?);
-            let vreg = self.declare_vreg(item.line, number, class)?;
+            let vreg = self.declare_vreg(item.line, number, class);
             self.mention(vreg).preferred =
                 self.optional_register(item.get("preferred-register")?)?;
             let flags = item.get("flags")?;
@@ -132,11 +133,13 @@ impl Builder {
         Ok(())
     }
 
-    fn declare_vreg(&mut self, line: u32, number: u32, class: &str) -> Located<VReg> {
+    fn declare_vreg(&mut self, line: u32, number: u32, class: &str) -> VReg {
         self.line = line;
         let vreg = self.numbered_vreg(number);
-        self.set_class(vreg, class).at_line(line)?;
-        Ok(vreg)
+        if let Err(fault) = self.set_class(vreg, class).at_line(line) {
+            self.class_faults.insert(vreg, fault);
+        }
+        vreg
     }
 
     fn optional_register(&mut self, node: &Node<'_>) -> Located<Option<Reg>> {

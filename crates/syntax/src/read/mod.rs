@@ -21,7 +21,7 @@ use rustc_hash::FxHashSet;
 
 pub(crate) use self::builder::Builder;
 pub(crate) use self::operand::{TOO_MANY_MASKS, numbered, physical_register};
-use crate::cursor::Span;
+use crate::cursor::{Cursor, Span};
 use crate::error::{Located, excerpt};
 use crate::prologue::{self, Definitions};
 use crate::{ReadOptions, SyntaxError, dump, file, yaml};
@@ -30,11 +30,8 @@ use crate::{ReadOptions, SyntaxError, dump, file, yaml};
 /// log lists several times, it takes the first listing that [`read_log`](crate::read_log) would.
 pub fn read(text: &str, options: &ReadOptions) -> Result<Module, SyntaxError> {
     let text = normalise(text)?;
-    if !has_body(&text) && dump::has_listing(&text) {
-        dump::read_module(&text, options)
-    } else {
-        read_mir(&text, options)
-    }
+    let dump = (!has_body(&text)).then(|| dump::read_module(&text, options)).flatten();
+    dump.unwrap_or_else(|| read_mir(&text, options))
 }
 
 /// Reads blocks alone, as a function named `f` of a built-in target. Any `%stack.N` is a spill
@@ -56,7 +53,11 @@ pub(crate) fn normalise(text: &str) -> Located<Cow<'_, str>> {
     file::within_limit(text.len() as u64).map_err(SyntaxError::new)?;
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let has_returns = memchr::memchr(b'\r', text.as_bytes()).is_some();
-    Ok(if has_returns { text.replace("\r\n", "\n").into() } else { text.into() })
+    Ok(if has_returns {
+        text.replace("\r\n", "\n").replace('\r', "\n").into()
+    } else {
+        text.into()
+    })
 }
 
 fn read_mir(text: &str, options: &ReadOptions) -> Located<Module> {
@@ -87,9 +88,13 @@ fn read_mir(text: &str, options: &ReadOptions) -> Located<Module> {
     Ok(Module { target, ir: prologue.into(), functions })
 }
 
-/// Whether the text has a top-level `body` key, as all MIR with code does.
+/// Whether the text has a top-level `body: |`, as all MIR with code does. A log may have a line
+/// `body:` too, for a block of that name.
 fn has_body(text: &str) -> bool {
-    text.starts_with("body") || memchr::memmem::find(text.as_bytes(), b"\nbody").is_some()
+    memchr::memmem::find_iter(text.as_bytes(), "body").any(|at| {
+        let mut after = Cursor::new(&text[at + "body".len()..]);
+        (at == 0 || text[..at].ends_with('\n')) && after.eat_token(":") && after.eat("|")
+    })
 }
 
 fn is_module(document: &str) -> bool {

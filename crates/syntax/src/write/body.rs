@@ -4,6 +4,8 @@ use std::fmt::Write;
 
 use ralab_mir::{Block, BlockFlags, InstData, MemoryFlags, Operand, Reg, RegFlags, RegOperand};
 
+use ralab_target::Opcode;
+
 use super::Writer;
 
 impl Writer<'_> {
@@ -87,8 +89,10 @@ impl Writer<'_> {
             data.operands.split_at(data.operands.iter().enumerate().take_while(is_result).count());
         // As in LLVM, ties are written only if the opcode does not imply them all.
         let implied = |at: usize| signature.operands.get(at).and_then(|info| info.tied_to);
-        let shows_ties =
-            data.indexed_regs().any(|(at, it)| it.tied_to.is_some() && it.tied_to != implied(at));
+        let shows_ties = data.opcode != Opcode::INSERT_SUBREG
+            && data
+                .indexed_regs()
+                .any(|(at, it)| it.tied_to.is_some() && it.tied_to != implied(at));
 
         self.put_list(results, |this, operand| this.operand(operand, true, false));
         if !results.is_empty() {

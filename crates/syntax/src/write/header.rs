@@ -12,11 +12,16 @@ use crate::yaml::{self, Entry, Node};
 const REGENERATED: [&str; 8] =
     ["name", "noPhis", "isSSA", "noVRegs", "registers", "liveins", "stack", "jumpTable"];
 
+/// The keys that name instructions by position. They only feed debug information, and `llc` refuses
+/// them if a position is wrong.
+const POSITIONAL: [&str; 2] = ["callSites", "calledGlobals"];
+
 impl<'a> Writer<'a> {
     pub(super) fn header(&mut self) {
         let sections = &self.function.sections;
         for section in sections.iter() {
-            if !self.regenerate(&section.key) && !section.text.is_empty() {
+            let is_stale = POSITIONAL.contains(&&*section.key) && !self.is_as_read();
+            if !self.regenerate(&section.key) && !section.text.is_empty() && !is_stale {
                 self.put(section.text.trim_end_matches('\n')).put("\n");
             }
         }
@@ -44,6 +49,13 @@ impl<'a> Writer<'a> {
             _ => return false,
         }
         true
+    }
+
+    /// Whether every instruction that was read is still in its place, and no other.
+    fn is_as_read(&self) -> bool {
+        let function = self.function;
+        let insts = function.layout.iter().flat_map(|&block| function.with_debug_insts(block));
+        insts.eq(function.insts.keys()) && function.insts.values().all(|data| data.line != 0)
     }
 
     fn keys_for_new_function(&mut self) {

@@ -39,6 +39,7 @@ fn a_whole_log_holds_both_stages() {
         ("SIMPLE REGISTER COALESCING".to_owned(), body("cases/2012/after-buggy.txt")),
     ];
     assert_eq!(listings(&text_of("cases/2012/full-log.txt")), expected);
+    assert_eq!(body("cases/2012/full-log.txt"), expected[0].1);
 }
 
 /// Breaks lines at the last space before column 72, as mail programs do.
@@ -66,7 +67,7 @@ fn mail_does_no_harm() {
             quoted(&log, "> > ").replace("\n> > 64B", "\n> Is this one right?\n> > 64B"),
             quoted(&wrapped(&log), ">> ").replace('\n', "\r\n"),
             log.replace('\t', "    "),
-            log.replace('\t', "\u{a0} "),
+            log.replace([' ', '\t'], "\u{a0}"),
         ] {
             let bodies = |text| listings(text).into_iter().map(|it| it.1).collect::<Vec<_>>();
             assert_eq!(bodies(&variant), bodies(&log));

@@ -102,6 +102,20 @@ fn unknown_keys_pass_through_and_new_slots_are_added() {
 }
 
 #[test]
+fn an_unused_register_may_have_a_bank_for_a_class() {
+    assert_eq!(function("", "registers:\n  - { id: 1, class: gpr }").code().count(), 2);
+}
+
+#[test]
+fn positions_of_calls_are_dropped_once_the_code_changes() {
+    let mut made = function("", "callSites:\n  - { bb: 0, offset: 1 }");
+    assert!(write_function(&made).contains("callSites"));
+    let entry = made.entry();
+    made[entry].insts.remove(0);
+    assert!(!write_function(&made).contains("callSites"));
+}
+
+#[test]
 fn properties_follow_the_code() {
     let properties = |function: &Function| {
         let text = write_function(function);
@@ -143,7 +157,7 @@ fn faults_are_named_with_their_line() {
         (clean.replace("target triple", "; "), 1, "no `target triple`; give --target"),
         (clean.clone() + &clean[clean.find("---\n").unwrap()..], 14, "two functions `f é`"),
         (file("", "legalized: true"), 8, "GlobalISel"),
-        (file("", "registers:\n  - { id: 0, class: _ }"), 9, "GlobalISel"),
+        (file("", "registers:\n  - { id: 0, class: _ }").replace(":gr32", ""), 9, "GlobalISel"),
         (file("", "registers:\n  - { id: 0, class: gr64 }"), 12, "two classes"),
         (file("", "name: g"), 8, "`name` is given twice"),
         (file("", "stack:\n  - { size: 4 }"), 9, "no `id`"),
