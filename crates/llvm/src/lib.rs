@@ -32,5 +32,5 @@ pub use error::LlvmError;
 pub use execute::{Execution, Workload};
 pub use import::{Import, Stop, import, is_source, suits};
 pub use manifest::Manifest;
-pub use passes::{Pass, PassOutput, run_pass};
+pub use passes::{Pass, PassOutput, run_pass, run_with_coalescer};
 pub use tools::version;

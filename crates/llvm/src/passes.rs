@@ -18,6 +18,7 @@ use crate::tools::{self, Tool};
 const OUT_OF_REGISTERS: &str = " in function '";
 
 /// The passes in the report of `-time-passes` that do the work which our strategies are timed for.
+/// Those that lead up to the end of coalescing come first.
 const TIMED: [&str; 6] = [
     "Slot index numbering",
     "Live Interval Analysis",
@@ -57,14 +58,14 @@ pub struct PassOutput {
 }
 
 impl Pass {
-    fn flags(self, platform: &Platform, budget: &Budget) -> Result<Vec<String>> {
+    fn flags(self, platform: &Platform, budget: &Budget, coalesces: bool) -> Result<Vec<String>> {
         let refuse = |cause: &str| Err(LlvmError::Unsupported(cause.to_owned()));
         let mut flags = Vec::new();
         flags.extend((self != Pass::GreedyScheduled).then(|| NO_SCHEDULER.to_owned()));
+        let start = if coalesces { "-start-before" } else { "-start-after" };
+        flags.push(format!("{start}=register-coalescer"));
         if self == Pass::Coalescer {
-            flags.extend(
-                ["-start-before", "-stop-after"].map(|it| format!("{it}=register-coalescer")),
-            );
+            flags.push("-stop-after=register-coalescer".into());
             return Ok(flags);
         }
         let Some(rewriter) = platform.rewriter else {
@@ -73,7 +74,7 @@ impl Pass {
         if !budget.reserve.is_empty() {
             return refuse("llc cannot be told to reserve a list of registers");
         }
-        flags.extend(["-start-after=register-coalescer".into(), format!("-stop-after={rewriter}")]);
+        flags.push(format!("-stop-after={rewriter}"));
         flags.extend(budget.regs.map(|regs| format!("-stress-regalloc={regs}")));
         let choose = |name| platform.allocator_options.iter().map(move |it| format!("{it}={name}"));
         match self {
@@ -92,9 +93,20 @@ impl Pass {
 /// Runs a pass on functions that are ready for coalescing and share one budget. They may be only
 /// some of those in the module's IR.
 pub fn run_pass(module: &Module, pass: Pass) -> Result<PassOutput> {
+    run(module, pass, pass == Pass::Coalescer, &TIMED)
+}
+
+/// Like [`run_pass`] for the coalescer and then an allocator, but in one run of llc, as its users
+/// have them. That gives another result than two runs, because the allocator measures intervals in
+/// slot numbers, where the coalescer has left gaps. The time is that of the allocator alone.
+pub fn run_with_coalescer(module: &Module, allocator: Pass) -> Result<PassOutput> {
+    run(module, allocator, true, &TIMED[3..])
+}
+
+fn run(module: &Module, pass: Pass, coalesces: bool, timed: &[&str]) -> Result<PassOutput> {
     let Some(first) = module.functions.first() else { return Ok(PassOutput::default()) };
     let budget = first.machine.budget();
-    let output = run_llc(module, &pass.flags(Platform::of(module.target)?, budget)?)?;
+    let output = run_llc(module, &pass.flags(Platform::of(module.target)?, budget, coalesces)?)?;
     let notes = || output.lines().take_while(|line| line.starts_with('#'));
     let starved: HashMap<_, _> = notes().filter_map(starved_function).collect();
 
@@ -117,7 +129,7 @@ pub fn run_pass(module: &Module, pass: Pass) -> Result<PassOutput> {
             _ => Err(LlvmError::Failed(format!("llc left out `{}`", before.name))),
         };
     let functions = module.functions.iter().map(outcome).collect();
-    Ok(PassOutput { functions, elapsed: notes().filter_map(pass_time).sum() })
+    Ok(PassOutput { functions, elapsed: notes().filter_map(|it| pass_time(it, timed)).sum() })
 }
 
 /// Llc's MIR, after comments that have its times and its complaints about single functions.
@@ -140,7 +152,8 @@ fn run_llc(module: &Module, flags: &[String]) -> Result<String> {
             if !output.status.success() && !only_starved {
                 return Err(tools::failure(&command, &output));
             }
-            let notes = errors.into_iter().chain(said.lines().filter(|it| pass_time(it).is_some()));
+            let notes =
+                errors.into_iter().chain(said.lines().filter(|it| pass_time(it, &TIMED).is_some()));
             let comments: String = notes.map(|line| format!("# {line}\n")).collect();
             Ok([comments.as_bytes(), &output.stdout].concat())
         },
@@ -156,10 +169,10 @@ fn starved_function(line: &str) -> Option<(&str, &str)> {
 }
 
 /// The wall-clock time in a line of the report of `-time-passes`, if its pass is one that counts.
-fn pass_time(line: &str) -> Option<Duration> {
+fn pass_time(line: &str, timed: &[&str]) -> Option<Duration> {
     let (columns, name) = line.rsplit_once("%)")?;
     let seconds = columns.rsplit_once('(')?.0.split_whitespace().last()?.parse().ok()?;
-    Duration::try_from_secs_f64(seconds).ok().filter(|_| TIMED.iter().any(|it| name.contains(it)))
+    Duration::try_from_secs_f64(seconds).ok().filter(|_| timed.iter().any(|it| name.contains(it)))
 }
 
 #[cfg(test)]
@@ -183,9 +196,9 @@ mod tests {
     fn printing_is_not_timed() {
         let line = |name| format!("#  0.2000 (  9.0%)   0.2500 (  9.1%)  {name}");
         assert_eq!(
-            pass_time(&line("Greedy Register Allocator #2")),
+            pass_time(&line("Greedy Register Allocator #2"), &TIMED),
             Some(Duration::from_millis(250))
         );
-        assert_eq!(pass_time(&line("MIR Printing Pass")), None);
+        assert_eq!(pass_time(&line("MIR Printing Pass"), &TIMED), None);
     }
 }
