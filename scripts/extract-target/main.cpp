@@ -93,6 +93,8 @@ static json::Object describe(const Recipe &recipe) {
     out["moves"] = std::move(moves);
   if (recipe.folds)
     out["folds"] = describeFolds(recipe, probe);
+  if (!recipe.foreignFolds.empty())
+    out["foreign_folds"] = json::Array(recipe.foreignFolds);
   return out;
 }
 

@@ -53,6 +53,8 @@ struct Recipe {
   std::string omittedOpcodes, uncommutedOpcodes;
   // Moves and constants that LLVM exchanges for each other: a pattern of names, and what they compute.
   std::vector<std::pair<std::string, std::string>> meanings;
+  // Memory forms that LLVM's spiller writes and the folding probe does not find.
+  json::Array foreignFolds;
   // The opcodes whose inputs take source modifiers, and the words that say where those of one are.
   std::string modifiedOpcodes;
   std::string (*modifiers)(const Probe &, const MCInstrDesc &, unsigned at) = nullptr;

@@ -15,6 +15,45 @@ inline json::Object reservingFeatures(std::string prefix, unsigned first, unsign
   return features;
 }
 
+inline json::Object fold(std::string opcode, int operand, std::string becomes, int bytes, json::Array given = {}) {
+  return json::Object{{"opcode", opcode}, {"operands", json::Array{operand}}, {"becomes", becomes},
+                      {"bytes", bytes},   {"given", std::move(given)}};
+}
+
+// The vector loads and stores that only move bits, each as a fold of its register form.
+inline json::Array x86VectorMoves() {
+  json::Array folds;
+  const std::string address = " slot 1 $noreg 0 $noreg";
+  auto add = [&](std::string stem, int bytes) {
+    folds.push_back(fold(stem + "rr", 1, stem + "rm @0" + address, bytes));
+    folds.push_back(fold(stem + "rr", 0, stem + "mr" + address + " @1", bytes));
+  };
+  for (std::string kind : {"APS", "APD", "UPS", "UPD", "DQA", "DQU"}) {
+    add("MOV" + kind, 16);
+    add("VMOV" + kind, 16);
+    add("VMOV" + kind + "Y", 32);
+  }
+  for (std::string kind : {"APS", "APD", "UPS", "UPD", "DQA32", "DQA64", "DQU32", "DQU64"}) {
+    add("VMOV" + kind + "Z128", 16);
+    add("VMOV" + kind + "Z256", 32);
+    add("VMOV" + kind + "Z", 64);
+  }
+  return folds;
+}
+
+// A reload that is extended at once becomes a narrow load.
+inline json::Array riscvExtendingLoads() {
+  auto immediate = [](int value) {
+    json::Array given;
+    given.push_back(json::Array{2, value});
+    return given;
+  };
+  return json::Array{fold("ADDIW", 1, "LW @0 slot 0", 8, immediate(0)),
+                     fold("ANDI", 1, "LBU @0 slot 0", 8, immediate(255)),
+                     fold("SEXT_B", 1, "LB @0 slot 0", 8), fold("SEXT_H", 1, "LH @0 slot 0", 8),
+                     fold("ZEXT_H_RV64", 1, "LHU @0 slot 0", 8)};
+}
+
 inline std::vector<Recipe> recipes() {
   using namespace CallingConv;
   const std::map<std::string, ID> shaders = {
@@ -45,7 +84,8 @@ inline std::vector<Recipe> recipes() {
                     {"^V?MOV([AU]P[SD]|DQ[AU][0-9]*)(Y|Z|Z128|Z256)?rr(_REV)?$", "@0 = @1"},
                     {"^MOV32r0$", "@0 = 0"},
                     {"^MOV32r1$", "@0 = 1"},
-                    {"^MOV32r_1$", "@0 = -1"}}},
+                    {"^MOV32r_1$", "@0 = -1"}},
+       .foreignFolds = x86VectorMoves()},
       {.name = "aarch64",
        .triple = "aarch64-unknown-linux-gnu",
        .cpu = "generic",
@@ -72,7 +112,8 @@ inline std::vector<Recipe> recipes() {
        .frame = json::Object{{"frame_pointer", "x8"}, {"base_pointer", "x9"},
                  {"reserving_features", reservingFeatures("x", 1, 31)}},
        .conventions = {{"ccc", C}, {"ghccc", GHC}, {"riscv_vector_cc", RISCV_VectorCall}},
-       .uncommutedOpcodes = "^Pseudo(V|CC)"},
+       .uncommutedOpcodes = "^Pseudo(V|CC)",
+       .foreignFolds = riscvExtendingLoads()},
       {.name = "armv7",
        .triple = "armv7-unknown-linux-gnueabihf",
        .cpu = "cortex-a9",

@@ -6,7 +6,7 @@
 use std::ops::ControlFlow;
 
 use ralab_mir::{Block, Function, Inst, InstData, Operand, Reg, RegOperand, Stage};
-use ralab_target::{Class, Opcode, OpcodeFlags, SubReg, Unit};
+use ralab_target::{Class, Opcode, OpcodeFlags, SubReg, Target, Unit};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Diagnosis;
@@ -97,8 +97,10 @@ impl<'a> Rules<'a> {
         if data.opcode == Opcode::BUNDLE {
             return CONTINUE;
         }
+        let asked = assembly_classes(self.function.target(), data);
         for (at, operand) in data.indexed_regs() {
-            let class = signature.operands.get(at).and_then(|info| info.class);
+            let declared = signature.operands.get(at).and_then(|info| info.class);
+            let class = declared.or_else(|| *asked.get(at)?);
             if let Some(class) =
                 class.filter(|&it| !operand.is_implicit() && !self.fits(operand, it))
             {
@@ -180,6 +182,23 @@ impl<'a> Rules<'a> {
                 parts.all(|part| part.is_some_and(|part| target.class_has(wanted, part)))
             })
     }
+}
+
+/// The class that inline assembly asks of each operand. After the text and its properties come
+/// groups of operands, each led by an `InlineAsm::Flag`.
+fn assembly_classes(target: &Target, data: &InstData) -> Vec<Option<Class>> {
+    if ![Opcode::INLINEASM, Opcode::INLINEASM_BR].contains(&data.opcode) {
+        return Vec::new();
+    }
+    let mut classes = vec![None; 2];
+    while let Some(&Operand::Imm(flag)) = data.operands.get(classes.len()) {
+        let (is_register, is_tied) = ((1..=3).contains(&(flag & 7)), flag >> 31 & 1 != 0);
+        let (count, number) = ((flag >> 3 & 0x1fff) as usize, (flag >> 16 & 0x3fff) as usize);
+        let class = number.checked_sub(1).filter(|_| is_register && !is_tied);
+        classes.push(None);
+        classes.extend(std::iter::repeat_n(class.and_then(|it| target.classes().nth(it)), count));
+    }
+    classes
 }
 
 fn describe(function: &Function, inst: Inst, breach: Breach) -> String {

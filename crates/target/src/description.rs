@@ -36,6 +36,9 @@ pub struct Description {
     pub commutes: Vec<Commute>,
     #[serde(default)]
     pub folds: Vec<Fold>,
+    /// Memory forms that other tools write. They are understood, but never written.
+    #[serde(default)]
+    pub foreign_folds: Vec<Fold>,
     #[serde(default)]
     pub moves: Vec<Move>,
     #[serde(default)]
@@ -120,6 +123,8 @@ pub struct Fold {
     pub bytes: u32,
     #[serde(default)]
     pub align: u32,
+    #[serde(default)]
+    pub given: Vec<(usize, i64)>,
 }
 
 #[derive(Deserialize)]

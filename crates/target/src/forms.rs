@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::description::Description;
+use crate::description::{self, Description};
 use crate::load::{Fault, Loaded};
 use crate::opcodes::Opcodes;
 use crate::registers::Registers;
@@ -79,6 +79,9 @@ pub struct Fold {
     pub bytes: u32,
     /// The alignment that the slot must have.
     pub align: u32,
+    /// Operands of the register form that must be these numbers. The folds of [`Target::folds`]
+    /// have none.
+    pub given: Vec<(usize, i64)>,
 }
 
 #[derive(Default)]
@@ -87,7 +90,8 @@ pub(crate) struct Forms {
     commutes: FxHashMap<Opcode, Vec<Commute>>,
     /// Sorted by register form.
     folds: Vec<Fold>,
-    /// Memory forms, sorted, with their positions in `folds`.
+    foreign_folds: Vec<Fold>,
+    /// Memory forms, sorted, with their positions in `folds` followed by `foreign_folds`.
     unfolds: Vec<(Opcode, usize)>,
 }
 
@@ -107,10 +111,13 @@ impl Target {
         equal_range(&self.forms.folds, opcode, |fold| fold.from)
     }
 
-    /// The folds that give an opcode.
+    /// The folds that give an opcode, with those that only other tools make.
     pub fn unfolds(&self, opcode: Opcode) -> impl Iterator<Item = &Fold> {
         let entries = equal_range(&self.forms.unfolds, opcode, |entry| entry.0);
-        entries.iter().map(|entry| &self.forms.folds[entry.1])
+        let Forms { folds, foreign_folds, .. } = &self.forms;
+        entries
+            .iter()
+            .map(|&(_, at)| folds.get(at).unwrap_or_else(|| &foreign_folds[at - folds.len()]))
     }
 }
 
@@ -146,19 +153,26 @@ impl Forms {
                 });
             }
         }
-        for fold in &file.folds {
+        let load_fold = |fold: &description::Fold| {
             let from = with_operands(&fold.opcode, &fold.operands)?;
             let inputs = opcodes.data(from).operands.len();
-            this.folds.push(Fold {
+            Ok(Fold {
                 from,
                 operands: fold.operands.clone(),
                 template: Template::parse(&fold.becomes, &["slot"], inputs, registers, opcodes)?,
                 bytes: fold.bytes,
                 align: fold.align.max(1),
-            });
+                given: fold.given.clone(),
+            })
+        };
+        if let Some(fold) = file.folds.iter().find(|fold| !fold.given.is_empty()) {
+            return Err(Fault::new(&fold.becomes, "has `given`, which only a foreign fold may"));
         }
+        this.folds = file.folds.iter().map(load_fold).collect::<Loaded<_>>()?;
+        this.foreign_folds = file.foreign_folds.iter().map(load_fold).collect::<Loaded<_>>()?;
         this.folds.sort_by_key(|fold| fold.from);
-        this.unfolds = this.folds.iter().map(|fold| fold.template.opcode).zip(0..).collect();
+        let all = this.folds.iter().chain(&this.foreign_folds);
+        this.unfolds = all.map(|fold| fold.template.opcode).zip(0..).collect();
         this.unfolds.sort();
         Ok(this)
     }

@@ -122,6 +122,11 @@ impl<'a> Engine<'a> {
         match source {
             Source::Place(place) => self.places[place.index()],
             Source::IfZero(place) => self.places[place.index()].filter(|&bits| bits == 0),
+            Source::Modified { place, modifier, bits } => self.places[place.index()].map(|old| {
+                // The rest of a hash is kept, so that modifiers that cancel give it back whole.
+                let new = modifier.apply(old as i64, bits.into()) as u64;
+                old ^ low_bits(old ^ new, bits.into())
+            }),
             Source::Bits(bits) => Some(bits.into()),
             Source::Invariant(piece) => Some(mix(self.run.seed, piece.into())),
             Source::Undefined | Source::Result(_) => None,

@@ -2,7 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use ralab_mir::{Block, Function, Inst, InstData, Operand, Reg, RegOperand};
-use ralab_target::{Opcode, OpcodeFlags, SubReg, Unit};
+use ralab_target::{Arithmetic, Modifier, Opcode, OpcodeFlags, SubReg, Unit};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -104,7 +104,7 @@ impl Decoder<'_, '_> {
 
     fn instruction(&mut self, block: Block, inst: Inst) -> Result<Option<Op>, UnknownSlotAccess> {
         let (function, data) = (self.function, &self.function[inst]);
-        if self.generic(data) || is_jump(function, inst) {
+        if self.generic(data) || self.modified_move(inst) || is_jump(function, inst) {
             return Ok(None);
         }
         let slot = spill_slot(function, data);
@@ -157,6 +157,19 @@ impl Decoder<'_, '_> {
             _ => return false,
         }
         true
+    }
+
+    /// Decodes a move that may negate or take the absolute value. False if it is not one.
+    fn modified_move(&mut self, inst: Inst) -> bool {
+        let operands = &self.function[inst].operands;
+        if let Some((source, modifier)) = self.function.as_modified_move(inst)
+            && let (Operand::Reg(to), Operand::Reg(from)) = (&operands[0], &operands[source])
+            && let Some(lanes) = self.read_modified(from, modifier)
+        {
+            self.define(to, &lanes, |_| Source::Bits(0));
+            return true;
+        }
+        false
     }
 
     fn copy(&mut self, to: &RegOperand, from: &RegOperand) {
@@ -217,6 +230,23 @@ impl Decoder<'_, '_> {
     pub fn read(&mut self, operand: &RegOperand) -> Sources {
         let view = self.view(operand);
         self.read_places(operand, &view.lanes)
+    }
+
+    /// An input after a modifier, if that acts on one lane alone: the one that has the sign.
+    pub fn read_modified(&mut self, operand: &RegOperand, modifier: Modifier) -> Option<Sources> {
+        let mut lanes = self.read(operand);
+        let Some(arithmetic) = modifier.arithmetic() else { return Some(lanes) };
+        let bits = u8::try_from(*lane_widths(self.function, operand).last()?).ok()?;
+        if bits > 64 || arithmetic == Arithmetic::Integer && lanes.len() > 1 {
+            return None;
+        }
+        let top = lanes.last_mut()?;
+        match *top {
+            Source::Place(place) => *top = Source::Modified { place, modifier, bits },
+            Source::Undefined => {}
+            _ => return None,
+        }
+        Some(lanes)
     }
 
     fn read_places(&self, operand: &RegOperand, places: &PlaceList) -> Sources {

@@ -25,7 +25,7 @@ use std::ops::Range;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use ralab_mir::{Block, Function, Inst};
-use ralab_target::{Opcode, RegMask, Unit};
+use ralab_target::{Modifier, Opcode, RegMask, Unit};
 use rustc_hash::FxHashMap;
 
 pub use decode::is_jump;
@@ -77,6 +77,8 @@ pub enum Source {
     Place(Place),
     /// Zero if the place held zero; otherwise no value.
     IfZero(Place),
+    /// What the place, which is this wide, held before the step: negated, or its absolute value.
+    Modified { place: Place, modifier: Modifier, bits: u8 },
     /// No value.
     Undefined,
     /// A known constant.

@@ -1,9 +1,11 @@
 //! From instructions to steps: those that compute something.
 
+use std::borrow::Cow;
+
 use ralab_mir::{
     Block, BlockFlags, EntityRef, Function, Inst, InstData, MemoryFlags, Operand, Reg, RegOperand,
 };
-use ralab_target::{Fold, Opcode, OpcodeData, OpcodeFlags, OperandValues, PReg, Piece};
+use ralab_target::{Fold, Modifier, Opcode, OpcodeData, OpcodeFlags, OperandValues, PReg, Piece};
 use smallvec::SmallVec;
 
 use super::decode::{Decoder, Sources};
@@ -17,6 +19,8 @@ enum Origin {
     Written(usize),
     /// It was folded into the instruction's access to memory.
     Folded,
+    /// It is this number, which the memory form implies.
+    Given(i64),
 }
 
 /// Whether operand `at` only tells LLVM's liveness about the register around another operand, as
@@ -57,8 +61,9 @@ impl Decoder<'_, '_> {
         let signature = function.target().opcode(opcode);
         let first_term = self.program.terms.len();
         let origins = origins(function, data, fold);
+        let plain = self.without_modifiers(data);
         for (at, &origin) in origins.iter().enumerate() {
-            let term = self.term(data, signature, at, origin, access);
+            let term = self.term(data, &plain, signature, at, origin, access);
             self.program.terms.push(term);
         }
 
@@ -88,18 +93,41 @@ impl Decoder<'_, '_> {
         op
     }
 
+    /// The instruction without the modifiers that its inputs' [`Source`]s carry.
+    fn without_modifiers<'d>(&mut self, data: &'d InstData) -> Cow<'d, InstData> {
+        let target = self.function.target();
+        let mut plain = Cow::Borrowed(data);
+        let declared = target.opcode(data.opcode).operands.iter().enumerate();
+        for (at, _) in declared.filter(|(_, info)| info.modifiers.is_some()) {
+            let modifier = data.modifier(target, at);
+            if let (Some(Operand::Reg(input)), true) =
+                (data.operands.get(at), modifier != Modifier::NONE)
+                && self.read_modified(input, modifier).is_some()
+            {
+                let is_cleared = plain.to_mut().set_modifier(target, at, Modifier::NONE);
+                debug_assert!(is_cleared, "any input can do without a modifier");
+            }
+        }
+        plain
+    }
+
     fn term(
         &mut self,
         data: &InstData,
+        plain: &InstData,
         signature: &OpcodeData,
         at: usize,
         origin: Origin,
         access: Option<&Access>,
     ) -> Term {
         let (position, mut lanes) = match (origin, access) {
-            (Origin::Written(position), _) => match data.operands[position] {
+            (Origin::Written(position), _) => match plain.operands[position] {
                 Operand::Reg(operand) if operand.is_def() => return Term::Output(position as u16),
-                Operand::Reg(operand) => (position, self.read(&operand)),
+                Operand::Reg(operand) => {
+                    let modifier = data.modifier(self.function.target(), position);
+                    let modified = self.read_modified(&operand, modifier);
+                    (position, modified.unwrap_or_else(|| self.read(&operand)))
+                }
                 literal => return Term::Literal(self.literals.of(literal)),
             },
             (Origin::Folded, Some(access)) if at < signature.defs => {
@@ -108,6 +136,7 @@ impl Decoder<'_, '_> {
             (Origin::Folded, Some(access)) => {
                 (access.at, self.load(access, self.class_widths(signature, at)))
             }
+            (Origin::Given(value), _) => return Term::Literal(Literal::Immediate(value)),
             (Origin::Folded, None) => unreachable!("only an access has folded operands"),
         };
         lanes.truncate(self.lane_limit(signature, at));
@@ -184,7 +213,7 @@ impl Decoder<'_, '_> {
                     let lanes = self.result_lanes(op, signature, at, widths);
                     self.store(access, widths, &lanes);
                 }
-                (Origin::Folded, _) => {}
+                _ => {}
             }
         }
     }
@@ -239,7 +268,8 @@ fn origins(function: &Function, data: &InstData, fold: Option<&Fold>) -> SmallVe
         let pieces = &fold.template.pieces;
         for at in 0..target.opcode(fold.from).operands.len() {
             let position = pieces.iter().position(|&piece| piece == Piece::Operand(at));
-            origins.push(position.map_or(Origin::Folded, Origin::Written));
+            let given = fold.given.iter().find(|given| given.0 == at).map(|it| Origin::Given(it.1));
+            origins.push(position.map(Origin::Written).or(given).unwrap_or(Origin::Folded));
         }
         rest.start = pieces.len();
     }

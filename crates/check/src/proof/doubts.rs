@@ -6,11 +6,12 @@
 //! earlier function has too, in the same block and the same order of memory accesses.
 
 use cranelift_entity::SecondaryMap;
+use ralab_mir::MemoryFlags;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::Node;
 use super::prover::{Claim, Exhausted, Prover, Relation};
-use super::values::Value;
+use super::value::{Origin, Value};
 use super::{AFTER, BEFORE, effects, operations};
 use crate::forms::Form;
 use crate::program::{Fingerprint, Op, Program, Role, Source};
@@ -29,6 +30,8 @@ pub struct Doubts<'p, 'a> {
     invariants: FxHashSet<Fingerprint>,
     /// The operations of the later function that are known to do what one of the earlier does.
     accounted_for: FxHashSet<Op>,
+    /// Those of the earlier function that they were matched with.
+    survivors: FxHashSet<Op>,
 }
 
 impl<'p, 'a> Doubts<'p, 'a> {
@@ -53,8 +56,8 @@ impl<'p, 'a> Doubts<'p, 'a> {
         let invariant = |source| if let Source::Invariant(it) = source { Some(it) } else { None };
         let invariants =
             moved.chain(before.sources.iter().copied()).filter_map(invariant).collect();
-        let accounted_for = prover.matched().map(|ops| ops[AFTER]).collect();
-        Doubts { prover, programs, shapes, counts, totals, invariants, accounted_for }
+        let (survivors, accounted_for) = prover.matched().map(<(Op, Op)>::from).unzip();
+        Doubts { prover, programs, shapes, counts, totals, invariants, accounted_for, survivors }
     }
 
     fn shape(&self, side: usize, op: Op) -> Fingerprint {
@@ -103,10 +106,7 @@ impl<'p, 'a> Doubts<'p, 'a> {
                     || totals[AFTER] >= totals[BEFORE]
                     || reachable.any(|(op, _)| is_new(op))
                 {
-                    let site = self.site(BEFORE, lost);
-                    return Verdict::Undecided(format!(
-                        "{site} has no counterpart in the later function"
-                    ));
+                    return Verdict::Undecided(self.lost(lost));
                 }
                 let summary = "this instruction of the earlier function has effects, and is gone";
                 let mut diagnosis = Diagnosis::at(program.function, inst, summary.into());
@@ -145,8 +145,7 @@ impl<'p, 'a> Doubts<'p, 'a> {
         let mut seen: FxHashSet<Claim> = pending.iter().copied().collect();
         while let Some(claim) = pending.pop() {
             if let Claim::Operations(ops) = claim
-                && self.differ_only_in_memory(ops)
-                && !self.has_equal(ops[AFTER])?
+                && self.load_has_moved(ops)?
             {
                 let site = self.site(AFTER, ops[AFTER]);
                 return Ok(Some(format!("{site} has moved past a write to memory")));
@@ -155,7 +154,7 @@ impl<'p, 'a> Doubts<'p, 'a> {
                 if !self.prover.is_refuted(values) {
                     continue;
                 }
-                if let Some(reason) = self.about_value(values[AFTER]) {
+                if let Some(reason) = self.about_values(values) {
                     return Ok(Some(reason));
                 }
                 if let Relation::Needs(claim) = self.prover.relate(values) {
@@ -182,13 +181,19 @@ impl<'p, 'a> Doubts<'p, 'a> {
         }
     }
 
-    fn about_value(&self, found: Value) -> Option<String> {
-        match found {
-            Value::Result(op, _) | Value::Stale(op, _) if self.is_foreign(op) => {
+    fn about_values(&self, values: [Value; 2]) -> Option<String> {
+        match values.map(|value| value.origin) {
+            [_, Origin::Result(op, _) | Origin::Stale(op, _)] if self.is_foreign(op) => {
                 Some(self.foreign(op))
             }
-            Value::Invariant(piece) if !self.invariants.contains(&piece) => {
+            [Origin::Result(op, _) | Origin::Stale(op, _), _] if self.may_be_optimised_away(op) => {
+                Some(self.lost(op))
+            }
+            [_, Origin::Invariant(piece)] if !self.invariants.contains(&piece) => {
                 Some("the later function loads a constant that the earlier does not".into())
+            }
+            [Origin::Untracked, _] | [_, Origin::Untracked] => {
+                Some("a value passes through too many source modifiers".into())
             }
             _ => None,
         }
@@ -205,8 +210,54 @@ impl<'p, 'a> Doubts<'p, 'a> {
             && !(may_be_repeated && self.totals[&shape][BEFORE] > 0)
     }
 
+    /// Whether an operation of the earlier function is gone, and is of a kind that LLVM replaces
+    /// on the way to allocation: it loads a constant, or works on a GPU's execution mask.
+    fn may_be_optimised_away(&self, op: Op) -> bool {
+        let program = self.programs[BEFORE];
+        let (data, target) =
+            (&program.function[program.operations[op].inst], program.function.target());
+        let counts = self.counts[&(self.prover.values[BEFORE].node(op), self.shape(BEFORE, op))];
+        let mut explicit = data.reads().filter(|it| !it.is_implicit()).filter_map(|it| it.preg());
+        counts[AFTER] < counts[BEFORE]
+            && !self.survivors.contains(&op)
+            && (data.memory.contains(MemoryFlags::INVARIANT)
+                || explicit.any(|it| target.is_ambient(it)))
+    }
+
+    fn lost(&self, op: Op) -> String {
+        format!("{} has no counterpart in the later function", self.site(BEFORE, op))
+    }
+
     fn foreign(&self, op: Op) -> String {
         format!("{} has no counterpart in the earlier function", self.site(AFTER, op))
+    }
+
+    /// Whether two loads see different memory, and the later is not simply another load.
+    fn load_has_moved(&mut self, ops: [Op; 2]) -> Result<bool, Exhausted> {
+        let prover = &mut *self.prover;
+        let memory =
+            prover.cases(ops).into_iter().flatten().find(|it| it[BEFORE].role == Role::Memory);
+        let differs = memory.is_some_and(|inputs| {
+            let values = prover.lanes(inputs)[0];
+            prover.is_refuted(values)
+        });
+        if !differs {
+            return Ok(false);
+        }
+        // Each load of the later function may see the memory that one of the earlier sees.
+        let (node, shape) =
+            (self.prover.values[AFTER].node(ops[AFTER]), self.shape(AFTER, ops[AFTER]));
+        let epochs = [BEFORE, AFTER].map(|side| {
+            let (mut epoch, mut epochs) = (0, Vec::new());
+            for op in operations(self.prover.graph, node, self.programs[side], side) {
+                epoch += usize::from(self.programs[side].operations[op].has_effects);
+                epochs.extend((self.shape(side, op) == shape).then_some(epoch));
+            }
+            epochs
+        });
+        let mut earlier = epochs[BEFORE].iter();
+        let stays = epochs[AFTER].iter().all(|epoch| earlier.any(|other| other == epoch));
+        Ok(!stays || self.differ_only_in_memory(ops) && !self.has_equal(ops[AFTER])?)
     }
 
     /// Whether two loads would agree if they saw the same memory.

@@ -6,7 +6,7 @@ use ralab_target::Lanes;
 
 use super::doubts::Doubts;
 use super::prover::{Claim, Prover, Relation};
-use super::values::Value;
+use super::value::{Origin, Value};
 use super::witness::Witness;
 use super::{AFTER, BEFORE, origins};
 use crate::program::{Input, Op, Place, Program, Source};
@@ -174,17 +174,19 @@ impl Explainer<'_, '_> {
 
 fn place_of(source: Source) -> Option<Place> {
     match source {
-        Source::Place(place) | Source::IfZero(place) => Some(place),
+        Source::Place(place) | Source::IfZero(place) | Source::Modified { place, .. } => {
+            Some(place)
+        }
         _ => None,
     }
 }
 
 fn have_one_origin(below: Value, above: Value) -> bool {
-    match (below, above) {
-        (Value::Result(a, low), Value::Result(b, high))
-        | (Value::Stale(a, low), Value::Stale(b, high)) => {
+    match (below.origin, above.origin) {
+        (Origin::Result(a, low), Origin::Result(b, high))
+        | (Origin::Stale(a, low), Origin::Stale(b, high)) => {
             a == b && low.term == high.term && low.lane + 1 == high.lane
         }
-        _ => discriminant(&below) == discriminant(&above),
+        _ => discriminant(&below.origin) == discriminant(&above.origin),
     }
 }

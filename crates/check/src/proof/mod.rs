@@ -1,7 +1,7 @@
 //! The proof that a later function does what an earlier one does.
 //!
 //! 1. [`graph`] matches their control flow.
-//! 2. [`values`] puts each in SSA form, per lane, so that copies, spills and reloads vanish.
+//! 2. [`ssa`] puts each in SSA form, per lane, so that copies, spills and reloads vanish.
 //! 3. The instructions that have effects are paired in order, node by node.
 //! 4. [`prover`] shows that each pair reads the same values.
 //! 5. If one does not, [`doubts`] asks whether that might be our ignorance, and if not,
@@ -13,7 +13,8 @@ mod explain;
 mod graph;
 mod origins;
 mod prover;
-mod values;
+mod ssa;
+mod value;
 mod witness;
 
 use ralab_mir::Block;
@@ -22,7 +23,7 @@ use self::dominance::Dominance;
 use self::doubts::Doubts;
 use self::graph::{Graph, Node, Unmatched, match_flow};
 use self::prover::{Claim, Exhausted, Prover};
-use self::values::Values;
+use self::ssa::Values;
 use crate::Verdict;
 use crate::program::{Op, Program};
 

@@ -3,7 +3,8 @@
 //! "`found` refines `expected`" says: wherever both are in scope, `expected` is undefined or they
 //! are equal. It is the largest relation that obeys these rules:
 //!
-//! * Anything refines an undefined value. A constant or an argument refines itself.
+//! * Anything refines an undefined value. A constant or an argument refines itself. Source
+//!   modifiers must come to the same on both sides.
 //! * A result of an instruction with effects refines that result of its partner.
 //! * A result of any other operation refines that result of an operation that has the same form
 //!   and whose inputs its own refine. Where the two stand does not matter, unless they are pinned.
@@ -24,7 +25,8 @@ use smallvec::SmallVec;
 
 use super::dominance::Dominance;
 use super::graph::{Graph, Node};
-use super::values::{Value, Values};
+use super::ssa::Values;
+use super::value::{Origin, Value};
 use super::{AFTER, BEFORE};
 use crate::forms::Form;
 use crate::program::{Input, Op, Term};
@@ -217,11 +219,17 @@ impl<'a> Prover<'a> {
 
     pub fn relate(&self, values: [Value; 2]) -> Relation {
         let holds_if = |holds| if holds { Relation::Holds } else { Relation::Fails };
-        match values {
-            [expected, _] if expected.is_undefined() => Relation::Holds,
-            [Value::Stale(..), _] => Relation::Fails,
-            [Value::Join(_), _] | [_, Value::Join(_)] => Relation::Needs(Claim::Joins(values)),
-            [Value::Result(before, expected), Value::Result(after, found)] => {
+        let alike = values[BEFORE].modifiers == values[AFTER].modifiers;
+        match values.map(|value| value.origin) {
+            [Origin::Undefined | Origin::Clobbered(_), _] => Relation::Holds,
+            [Origin::Stale(..) | Origin::Untracked, _] => Relation::Fails,
+            origins @ ([Origin::Join(_), _] | [_, Origin::Join(_)]) => {
+                // Modifiers that do not compose would pile up on each turn of a loop.
+                let strip = alike && values[BEFORE].modifiers.len() > 1;
+                Relation::Needs(Claim::Joins(if strip { origins.map(Value::from) } else { values }))
+            }
+            _ if !alike => Relation::Fails,
+            [Origin::Result(before, expected), Origin::Result(after, found)] => {
                 if expected != found {
                     Relation::Fails
                 } else if self.has_effects(BEFORE, before) || self.has_effects(AFTER, after) {
@@ -246,38 +254,37 @@ impl<'a> Prover<'a> {
     fn lane(&mut self, inputs: [Input; 2], lane: usize) -> [Value; 2] {
         [BEFORE, AFTER].map(|side| {
             let source = inputs[side].lanes.range().nth(lane);
-            source.map_or(Value::Undefined, |source| self.values[side].input(source))
+            source.map_or(Value::UNDEFINED, |source| self.values[side].input(source))
         })
     }
 
     /// The node of the join that is deeper in the dominator tree.
     pub fn deeper_join(&self, values: [Value; 2]) -> Node {
-        let nodes = values.into_iter().filter_map(|value| match value {
-            Value::Join(lookup) => Some(lookup.node),
-            _ => None,
-        });
+        let nodes = values.into_iter().filter_map(|value| Some(value.join()?.node));
         nodes.max_by_key(|&node| self.dominance.span(node).0).expect("one of them is a join")
     }
 
     /// What two values at the start of `join` were at the end of its predecessor `from`.
     pub fn across(&mut self, values: [Value; 2], join: Node, from: Node) -> [Value; 2] {
-        [BEFORE, AFTER].map(|side| match values[side] {
-            Value::Join(lookup) if lookup.node == join => self.values[side].incoming(lookup, from),
-            value @ Value::Result(op, output)
-                if !self.is_known_above(side, value, join, RECOMPUTATION_DEPTH) =>
-            {
-                Value::Stale(op, output)
+        [BEFORE, AFTER].map(|side| match values[side].origin {
+            Origin::Join(lookup) if lookup.node == join => {
+                values[side].with(self.values[side].leaving(lookup.place, from))
             }
-            value => value,
+            Origin::Result(op, output)
+                if !self.is_known_above(side, values[side], join, RECOMPUTATION_DEPTH) =>
+            {
+                Value { origin: Origin::Stale(op, output), ..values[side] }
+            }
+            _ => values[side],
         })
     }
 
     /// Whether a value is settled before control reaches `join`, even if it is computed later.
     fn is_known_above(&mut self, side: usize, value: Value, join: Node, depth: usize) -> bool {
         let program = self.values[side].program;
-        match value {
-            Value::Join(lookup) => self.dominance.strictly_dominates(lookup.node, join),
-            Value::Result(op, _) => {
+        match value.origin {
+            Origin::Join(lookup) => self.dominance.strictly_dominates(lookup.node, join),
+            Origin::Result(op, _) => {
                 let operation = &program.operations[op];
                 let mut sources = program.inputs(op).flat_map(|input| input.lanes.range());
                 self.dominance.strictly_dominates(self.values[side].node(op), join)
@@ -323,11 +330,11 @@ impl<'a> Prover<'a> {
     fn distance(&mut self, inputs: [Input; 2]) -> u64 {
         const FAR: u64 = 1 << 40;
         let values = self.lane(inputs, 0);
-        match (self.relate(values), values) {
+        match (self.relate(values), values.map(|value| value.origin)) {
             (Relation::Holds, _) => 0,
             (Relation::Fails, _) => FAR << 8,
-            (_, [Value::Join(a), Value::Join(b)]) if a.node == b.node => 0,
-            (_, [Value::Result(a, _), Value::Result(b, _)]) => {
+            (_, [Origin::Join(a), Origin::Join(b)]) if a.node == b.node => 0,
+            (_, [Origin::Result(a, _), Origin::Result(b, _)]) => {
                 match (self.values[BEFORE].positions[a], self.values[AFTER].positions[b]) {
                     (Some(a), Some(b)) if a.0 == b.0 => {
                         u64::from(a.1.abs_diff(b.1)).pow(2).min(FAR)

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use super::BEFORE;
 use super::graph::Node;
 use super::prover::{Case, Claim, Prover, Relation};
-use super::values::Value;
+use super::value::Value;
 use crate::program::Op;
 
 /// A path, and what differs on it.
@@ -87,7 +87,7 @@ impl Witness {
 }
 
 fn has_join(values: [Value; 2]) -> bool {
-    values.iter().any(|value| matches!(value, Value::Join(_)))
+    values.iter().any(|value| value.join().is_some())
 }
 
 fn step_back(prover: &mut Prover<'_>, values: [Value; 2], node: Node, from: Node) -> [Value; 2] {

@@ -6,63 +6,12 @@
 //! and places that are written in the same nodes share the work.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use ralab_target::Unit;
 use smallvec::SmallVec;
 
 use super::dominance::Dominance;
 use super::graph::{Graph, Node};
-use crate::program::{Fingerprint, Home, Op, Output, Place, Program, Source, Step};
-
-/// What a lane holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Value {
-    Undefined,
-    /// No value, since this call destroyed it.
-    Clobbered(Op),
-    Bits(u32),
-    Invariant(Fingerprint),
-    /// What the unit held when the function was entered.
-    Argument(Unit),
-    /// Memory as it was when the function was entered.
-    FirstMemory,
-    Result(Op, Output),
-    /// A result as it was on an earlier turn of a loop, so that it equals nothing.
-    Stale(Op, Output),
-    /// What a place holds at the start of a node where different values meet.
-    Join(Lookup),
-    /// What a place holds at the start of a node. [`Values::resolve`] never gives this.
-    Entry(Lookup),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Lookup {
-    pub place: Place,
-    pub node: Node,
-    /// Only a zero counts as a value; see [`Source::IfZero`].
-    only_zero: bool,
-}
-
-impl Value {
-    pub fn is_undefined(self) -> bool {
-        matches!(self, Value::Undefined | Value::Clobbered(_))
-    }
-
-    fn only_zero(self) -> Value {
-        match self {
-            Value::Bits(0) => self,
-            Value::Join(lookup) => Value::Join(Lookup { only_zero: true, ..lookup }),
-            Value::Entry(lookup) => Value::Entry(Lookup { only_zero: true, ..lookup }),
-            _ => Value::Undefined,
-        }
-    }
-}
-
-impl Lookup {
-    /// What this lookup makes of a value that its place holds.
-    fn filter(self, value: Value) -> Value {
-        if self.only_zero { value.only_zero() } else { value }
-    }
-}
+use super::value::{Lookup, Origin, Value};
+use crate::program::{Home, Op, Place, Program, Source, Step};
 
 pub struct Values<'a> {
     pub program: &'a Program<'a>,
@@ -108,9 +57,9 @@ impl<'a> Values<'a> {
         let mut walk = Walk {
             program,
             node: Node::START,
-            held: vec![(Node::START, Value::Undefined); program.places.len()],
+            held: vec![(Node::START, Value::UNDEFINED); program.places.len()],
             touched: Vec::new(),
-            inputs: vec![Value::Undefined; program.sources.len()],
+            inputs: vec![Value::UNDEFINED; program.sources.len()],
         };
         let mut positions = SecondaryMap::with_capacity(program.operations.len());
         let mut exits = Vec::new();
@@ -132,7 +81,7 @@ impl<'a> Values<'a> {
         exits.iter().for_each(|exit| first_written[exit.0.index()] += 1);
         (1..first_written.len()).for_each(|at| first_written[at] += first_written[at - 1]);
         let mut written_in = vec![Node::START; exits.len()];
-        let mut written = vec![Value::Undefined; exits.len()];
+        let mut written = vec![Value::UNDEFINED; exits.len()];
         for &(place, node, value) in exits.iter().rev() {
             first_written[place.index()] -= 1;
             let at = first_written[place.index()] as usize;
@@ -164,26 +113,25 @@ impl<'a> Values<'a> {
         value
     }
 
-    /// The value that a join takes from one of its node's predecessors.
-    pub fn incoming(&mut self, join: Lookup, predecessor: Node) -> Value {
-        let definition = self.at_exit(join.place, predecessor);
-        let value = self.value_of(join.place, definition);
-        join.filter(self.resolve(value))
+    /// What a place holds at the end of a node.
+    pub fn leaving(&mut self, place: Place, node: Node) -> Value {
+        let definition = self.at_exit(place, node);
+        self.resolve(self.value_of(place, definition))
     }
 
     /// Follows a value back through moves. The writes on the way remember the answer.
     fn resolve(&mut self, mut value: Value) -> Value {
-        let mut trail = SmallVec::<[(Lookup, Definition); 8]>::new();
-        while let Value::Entry(lookup) = value {
+        let mut trail = SmallVec::<[(Value, Place, Definition); 8]>::new();
+        while let Origin::Entry(lookup) = value.origin {
             let definition = self.at_entry(lookup.place, lookup.node);
-            trail.push((lookup, definition));
+            trail.push((value, lookup.place, definition));
             value = self.value_of(lookup.place, definition);
         }
-        for (lookup, definition) in trail.into_iter().rev() {
+        for (entry, place, definition) in trail.into_iter().rev() {
             if let Definition::Write(rank) = definition {
-                self.written[(self.first_written[lookup.place.index()] + rank) as usize] = value;
+                self.written[(self.first_written[place.index()] + rank) as usize] = value;
             }
-            value = lookup.filter(value);
+            value = entry.with(value);
         }
         value
     }
@@ -193,10 +141,10 @@ impl<'a> Values<'a> {
             (Definition::Write(rank), _) => {
                 self.written[(self.first_written[place.index()] + rank) as usize]
             }
-            (Definition::Join(node), _) => Value::Join(Lookup { place, node, only_zero: false }),
-            (Definition::Initial, Home::Unit(unit)) => Value::Argument(unit),
-            (Definition::Initial, Home::Memory) => Value::FirstMemory,
-            (Definition::Initial, Home::Lane(..) | Home::Slot { .. }) => Value::Undefined,
+            (Definition::Join(node), _) => Origin::Join(Lookup::new(place, node)).into(),
+            (Definition::Initial, Home::Unit(unit)) => Origin::Argument(unit).into(),
+            (Definition::Initial, Home::Memory) => Origin::FirstMemory.into(),
+            (Definition::Initial, Home::Lane(..) | Home::Slot { .. }) => Value::UNDEFINED,
         }
     }
 
@@ -293,10 +241,10 @@ impl Walk<'_> {
         let values: SmallVec<[Value; 16]> =
             writes.iter().map(|write| self.evaluate(step, write.from)).collect();
         if let (Some(mask), Some(op)) = (step.mask, step.op) {
-            program.clobbered(mask).for_each(|place| self.set(place, Value::Clobbered(op)));
+            program.clobbered(mask).for_each(|place| self.set(place, Origin::Clobbered(op).into()));
         }
         for (write, value) in writes.iter().zip(values) {
-            program.places.torn_by(write.to).for_each(|place| self.set(place, Value::Undefined));
+            program.places.torn_by(write.to).for_each(|place| self.set(place, Value::UNDEFINED));
             self.set(write.to, value);
         }
     }
@@ -305,17 +253,20 @@ impl Walk<'_> {
         match source {
             Source::Place(place) => self.get(place),
             Source::IfZero(place) => self.get(place).only_zero(),
-            Source::Undefined => Value::Undefined,
-            Source::Bits(bits) => Value::Bits(bits),
-            Source::Invariant(piece) => Value::Invariant(piece),
-            Source::Result(output) => Value::Result(step.op.expect("it has results"), output),
+            Source::Modified { place, modifier, .. } => self.get(place).modified(modifier),
+            Source::Undefined => Value::UNDEFINED,
+            Source::Bits(bits) => Origin::Bits(bits).into(),
+            Source::Invariant(piece) => Origin::Invariant(piece).into(),
+            Source::Result(output) => {
+                Origin::Result(step.op.expect("it has results"), output).into()
+            }
         }
     }
 
     fn get(&self, place: Place) -> Value {
         match self.held[place.index()] {
             (node, value) if node == self.node => value,
-            _ => Value::Entry(Lookup { place, node: self.node, only_zero: false }),
+            _ => Origin::Entry(Lookup::new(place, self.node)).into(),
         }
     }
 
