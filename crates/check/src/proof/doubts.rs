@@ -14,7 +14,7 @@ use super::prover::{Claim, Exhausted, Prover, Relation};
 use super::value::{Origin, Value};
 use super::{AFTER, BEFORE, effects, operations};
 use crate::forms::Form;
-use crate::program::{Fingerprint, Op, Program, Role, Source};
+use crate::program::{Fingerprint, Op, Program, Role, Source, fingerprint};
 use crate::{Diagnosis, Site, Verdict};
 
 pub struct Doubts<'p, 'a> {
@@ -44,7 +44,8 @@ impl<'p, 'a> Doubts<'p, 'a> {
             for node in prover.graph.keys() {
                 for op in operations(prover.graph, node, program, side) {
                     let forms = Form::of(program, op).equivalents(program.function.target(), true);
-                    let shape = Form::canonical_shape(&forms);
+                    let has_effects = program.operations[op].has_effects;
+let shape = fingerprint((Form::canonical_shape(&forms), has_effects));
                     shapes[side][op] = Some(shape);
                     counts.entry((node, shape)).or_default()[side] += 1;
                     totals.entry(shape).or_default()[side] += 1;
