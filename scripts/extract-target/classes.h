@@ -1,6 +1,7 @@
 // Register classes with their layouts, copy costs and spill forms.
 #pragma once
 
+#include "llvm/Support/Regex.h"
 #include "registers.h"
 
 // The subregister indices that mean the same lanes in every register of the class.
@@ -97,6 +98,8 @@ inline std::string takeSpillTemplate(Probe &probe, Register value) {
       return "";
     else if (operand.getReg() == value)
       addWord(text, "reg");
+    else if (operand.getReg() && probe.name(operand.getReg().asMCReg()) == "sp_reg")
+      addWord(text, "$sgpr32"); // AMDGCN's placeholder for its stack pointer.
     else
       addWord(text, "$" + (operand.getReg() ? probe.name(operand.getReg().asMCReg()) : "noreg"));
   }
@@ -133,11 +136,19 @@ inline json::Array describeSpills(const Recipe &recipe, Probe &probe) {
   for (const TargetRegisterClass *regClass : probe.registers->regclasses()) {
     if (!regClass->isAllocatable() || !regClass->getNumRegs() || recipe.spills == Recipe::None)
       continue;
+    // These are spilled by element. LLVM's forms store 16 bits of each x86 mask, and 32 of each
+    // RISC-V register, which is not how their lanes lie.
+    if (Regex("^(vk[0-9]+|gpr)pair").match(probe.name(regClass)))
+      continue;
+    // ARM's half floats are narrower than a lane, so they are spilled as the singles that hold them.
+    const TargetRegisterClass *spilledAs = regClass;
+    if (probe.name(regClass) == "hpr")
+      spilledAs = *find_if(probe.registers->regclasses(), [&](auto *it) { return probe.name(it) == "spr"; });
     if (recipe.spills == Recipe::Imaginary) {
       unsigned bytes = probe.registers->getSpillSize(*regClass);
       spills.add(probe.name(regClass),
                  json::Object{{"store", "SPILL reg slot"}, {"load", "RELOAD reg slot"}, {"bytes", bytes}, {"align", 4}});
-    } else if (std::string form = askSafely([&] { return askSpillForm(probe, regClass); }); !form.empty()) {
+    } else if (std::string form = askSafely([&] { return askSpillForm(probe, spilledAs); }); !form.empty()) {
       spills.add(probe.name(regClass), *cantFail(json::parse(form)).getAsObject());
     }
   }

@@ -81,6 +81,7 @@ static json::Object describe(const Recipe &recipe) {
                    {"callee_saved", describeCalleeSaved(recipe, file)},
                    {"opcodes", describeOpcodes(recipe, probe, file)},
                    {"jump", recipe.jump},
+                   {"quiet_forms", json::Object(recipe.quietForms)},
                    {"frame", std::move(frame)},
                    {"variants", std::move(variants)}};
   describeClasses(recipe, probe, file, out, notation);

@@ -76,6 +76,8 @@ inline std::vector<Recipe> recipes() {
        .constant = "rip",
        .banks = {bank("gpr", "gr64"), bank("vector", "vr128x"), bank("mask", "vk16")},
        .frame = json::Object{{"frame_pointer", "rbp"}, {"base_pointer", "rbx"}},
+       .quietForms = json::Object{{"MOV32r0", "MOV32ri @0 0"}, {"MOV32r1", "MOV32ri @0 1"},
+                                  {"MOV32r_1", "MOV32ri @0 -1"}},
        .conventions = {{"ccc", C}, {"coldcc", Cold}, {"ghccc", GHC}, {"preserve_allcc", PreserveAll},
                        {"preserve_mostcc", PreserveMost}, {"preserve_nonecc", PreserveNone},
                        {"swifttailcc", SwiftTail}, {"win64cc", Win64}, {"x86_regcallcc", X86_RegCall}},

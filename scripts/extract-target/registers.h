@@ -203,8 +203,8 @@ private:
   void addLanes(MCRegister reg) {
     Entry &entry = entries[reg];
     entry.zeroed = recipe.zeroingWidth && entry.bits >= recipe.zeroingWidth;
-    // A scalable register is as wide as its part at least; give the rest a lane all the same.
-    unsigned end = width(reg) > entry.bits ? width(reg) : 2 * entry.bits;
+    // A scalable register may be no wider than its part. The rest gets a lane of no fixed width.
+    unsigned end = std::max(width(reg), entry.bits);
     auto addLaneUpTo = [&](unsigned bit) {
       entry.ownLanes.push_back(bit - entry.bits);
       entry.units.push_back(unitCount++);

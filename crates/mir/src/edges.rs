@@ -132,6 +132,13 @@ impl Function {
         last.is_none_or(|&inst| !self.flags(inst).contains(OpcodeFlags::BARRIER))
     }
 
+    /// Whether control can go from the end of `from` to `to`, by a branch or by falling through.
+    pub fn branches_to(&self, from: Block, to: Block) -> bool {
+        let terminators = &self[from].insts[self.first_terminator(from)..];
+        terminators.iter().any(|&inst| self[inst].operands.contains(&Operand::Block(to)))
+            || self.may_fall_through(from) && self.layout.windows(2).any(|pair| pair == [from, to])
+    }
+
     fn ends_indirectly(&self, block: Block) -> bool {
         let last = self[block].insts.last();
         last.is_some_and(|&inst| self.flags(inst).contains(OpcodeFlags::INDIRECT))

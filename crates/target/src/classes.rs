@@ -362,8 +362,8 @@ impl Classes {
         };
         let lane_bits = lane_bits(&members, class.bits, registers);
         let all = Lanes::first(lane_bits.len());
-        let too_narrow = |&reg: &PReg| registers.units_of(reg).len() < lane_bits.len();
-        if !class.fixed && members.iter().any(too_narrow) {
+        let width = |reg: PReg| registers.unit_bits(registers.units_of(reg)[0]);
+        if !class.fixed && members.iter().any(|&reg| width(reg) != lane_bits[0]) {
             return Err(Fault::new(&class.name, "has registers of different shapes"));
         }
         if self.layouts[layout].iter().any(|&(_, lanes)| !all.contains(lanes)) {
@@ -416,9 +416,10 @@ impl Classes {
     }
 }
 
-/// The lanes of a class: those of its first register that fit in `bits`, and at least one.
+/// The lanes of a class: those of its narrowest register that fit in `bits`, and at least one.
 fn lane_bits(members: &[PReg], bits: Option<u32>, registers: &Registers) -> Vec<u32> {
-    let Some(&first) = members.first() else { return vec![bits.unwrap_or(1)] };
+    let narrowest = members.iter().min_by_key(|&&reg| registers.units_of(reg).len());
+    let Some(&first) = narrowest else { return vec![bits.unwrap_or(1)] };
     let mut lanes: Vec<_> =
         registers.units_of(first).iter().map(|&unit| registers.unit_bits(unit)).collect();
     let total = |lanes: &[u32]| lanes.iter().map(|&bits| u64::from(bits)).sum::<u64>();

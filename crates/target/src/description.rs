@@ -35,6 +35,8 @@ pub struct Description {
     #[serde(default)]
     pub commutes: Vec<Commute>,
     #[serde(default)]
+    pub quiet_forms: IndexMap<String, String>,
+    #[serde(default)]
     pub folds: Vec<Fold>,
     /// Memory forms that other tools write. They are understood, but never written.
     #[serde(default)]

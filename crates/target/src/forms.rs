@@ -88,6 +88,7 @@ pub struct Fold {
 pub(crate) struct Forms {
     jump: Option<Template>,
     commutes: FxHashMap<Opcode, Vec<Commute>>,
+    quiet_forms: FxHashMap<Opcode, Template>,
     /// Sorted by register form.
     folds: Vec<Fold>,
     foreign_folds: Vec<Fold>,
@@ -104,6 +105,11 @@ impl Target {
     /// The ways to commute an opcode.
     pub fn commutes(&self, opcode: Opcode) -> &[Commute] {
         self.forms.commutes.get(&opcode).map_or(&[], Vec::as_slice)
+    }
+
+    /// A form of an opcode that gives the same result without clobbering the flags.
+    pub fn quiet_form(&self, opcode: Opcode) -> Option<&Template> {
+        self.forms.quiet_forms.get(&opcode)
     }
 
     /// The memory forms of an opcode.
@@ -152,6 +158,12 @@ impl Forms {
                     immediate: commute.immediate.map(|at| (at, commute.values.clone())),
                 });
             }
+        }
+        for (name, form) in &file.quiet_forms {
+            let opcode = opcodes.named(name)?;
+            let inputs = opcodes.data(opcode).operands.len();
+            this.quiet_forms
+                .insert(opcode, Template::parse(form, &[], inputs, registers, opcodes)?);
         }
         let load_fold = |fold: &description::Fold| {
             let from = with_operands(&fold.opcode, &fold.operands)?;

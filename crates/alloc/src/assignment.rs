@@ -1,0 +1,348 @@
+//! Which value is in which register where.
+//!
+//! Two views are kept in step: each value's pieces, and for each cell a bitmap of the points at
+//! which it is taken. A value takes only the cells of its live lanes.
+
+use ralab_mir::{EntityRef, Reg, SecondaryMap, VReg};
+use ralab_target::{Cell, Lanes, PReg, Target};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::points::{PointSet, overlapping};
+use crate::{Bound, Occurrence, Point, Problem, Span, Value, weights};
+
+/// A span over which a value is in one register, wherever it is live.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Piece {
+    /// The span.
+    pub span: Span,
+    /// The register.
+    pub reg: PReg,
+}
+
+pub(crate) type Pieces = SmallVec<[Piece; 1]>;
+
+/// The decisions of an allocator.
+///
+/// A piece may end anywhere. It should begin where the value does or at a
+/// [boundary](crate::Timeline), and cover whole [`Occurrence`]s; the spiller drops what does not.
+#[derive(Clone)]
+pub struct Assignment<'a> {
+    problem: &'a Problem<'a>,
+    pieces: SecondaryMap<VReg, Pieces>,
+    rows: Vec<Row>,
+    /// The value whose stay in a cell starts at a point.
+    owners: FxHashMap<(Cell, Point), VReg>,
+    /// For each callee-saved register, how many pieces use it, plus one if the code itself does.
+    saved_users: Vec<u32>,
+    notes: SecondaryMap<VReg, Vec<String>>,
+    bound: Option<Bound>,
+}
+
+#[derive(Clone, Default)]
+struct Row {
+    taken: PointSet,
+    starts: PointSet,
+    /// The callee-saved register that the cell is part of.
+    saved: Option<usize>,
+}
+
+impl<'a> Assignment<'a> {
+    pub(crate) fn new(problem: &'a Problem<'a>) -> Assignment<'a> {
+        let (function, target) = (problem.function(), problem.target());
+        let mut rows = vec![Row::default(); target.cell_count()];
+        let mut saved_users = Vec::new();
+        for &reg in function.machine.callee_saved() {
+            let cells = target.cells(reg);
+            cells.iter().for_each(|cell| rows[cell.index()].saved = Some(saved_users.len()));
+            saved_users.push(cells.iter().any(|cell| problem.fixed.cells.contains(cell)).into());
+        }
+        Assignment {
+            problem,
+            pieces: SecondaryMap::with_capacity(function.vregs.len()),
+            rows,
+            owners: FxHashMap::default(),
+            saved_users,
+            notes: SecondaryMap::new(),
+            bound: None,
+        }
+    }
+
+    /// The problem.
+    pub fn problem(&self) -> &'a Problem<'a> {
+        self.problem
+    }
+
+    /// A value's pieces, in order.
+    pub fn pieces(&self, vreg: VReg) -> &[Piece] {
+        &self.pieces[vreg]
+    }
+
+    /// The register that a value is in at a point where it is live.
+    #[inline]
+    pub fn register_at(&self, vreg: VReg, point: Point) -> Option<PReg> {
+        self.piece_at(vreg, point).map(|piece| piece.reg)
+    }
+
+    /// The register that a value is in throughout, if it is.
+    #[inline]
+    pub fn whole(&self, vreg: VReg) -> Option<PReg> {
+        match self.pieces(vreg) {
+            [piece] if piece.span == self.problem.value(vreg).extent() => Some(piece.reg),
+            _ => None,
+        }
+    }
+
+    /// Whether the value could be in `reg` over the span. Its own pieces count as obstacles.
+    pub fn is_free(&self, vreg: VReg, span: Span, reg: PReg) -> bool {
+        self.free_until(vreg, span, reg).is_none()
+    }
+
+    /// The first point of the span at which the value could not be in `reg`.
+    pub fn free_until(&self, vreg: VReg, span: Span, reg: PReg) -> Option<Point> {
+        let value = self.problem.value(vreg);
+        value.stretches_in(span).find_map(|stretch| {
+            let cells = cells(self.problem.target(), value, reg, stretch.lanes);
+            let taken =
+                cells.filter_map(|cell| self.rows[cell.index()].taken.first_in(stretch.span));
+            let taken = taken.min();
+            let before = Span::new(stretch.span.start, taken.unwrap_or(stretch.span.end));
+            self.first_fixed(value, before, stretch.lanes, reg).or(taken)
+        })
+    }
+
+    /// The first point of the span at which the code itself uses or clobbers `reg` while the value
+    /// is live. No eviction helps there.
+    pub fn blocked_at(&self, vreg: VReg, span: Span, reg: PReg) -> Option<Point> {
+        let value = self.problem.value(vreg);
+        value.stretches_in(span).find_map(|it| self.first_fixed(value, it.span, it.lanes, reg))
+    }
+
+    /// The values that are in the way of putting this one in `reg` over the span, each with a
+    /// point of conflict. One may appear several times.
+    pub fn rivals(&self, vreg: VReg, span: Span, reg: PReg) -> impl Iterator<Item = (VReg, Point)> {
+        let value = self.problem.value(vreg);
+        value.stretches_in(span).flat_map(move |stretch| {
+            let cells = cells(self.problem.target(), value, reg, stretch.lanes);
+            cells.flat_map(move |cell| self.occupants(cell, stretch.span))
+        })
+    }
+
+    /// Puts a value in a register over a span.
+    ///
+    /// # Panics
+    ///
+    /// If the value has a register anywhere in the span. In a debug build, also if `reg` is not
+    /// free.
+    pub fn assign(&mut self, vreg: VReg, span: Span, reg: PReg) {
+        let span = span.meet(self.problem.value(vreg).extent());
+        if span.is_empty() {
+            return;
+        }
+        debug_assert!(self.is_free(vreg, span, reg), "{reg} is not free for {vreg} over {span:?}");
+        let pieces = &mut self.pieces[vreg];
+        let at = pieces.partition_point(|piece| piece.span.end <= span.start);
+        let is_apart = pieces.get(at).is_none_or(|next| span.end <= next.span.start);
+        assert!(is_apart, "{vreg} already has a register within {span:?}");
+        pieces.insert(at, Piece { span, reg });
+        self.mark(vreg, Piece { span, reg }, true);
+    }
+
+    /// Takes a value out of its registers over a span.
+    pub fn release(&mut self, vreg: VReg, span: Span) {
+        let pieces = &mut self.pieces[vreg];
+        let first = pieces.partition_point(|piece| piece.span.end <= span.start);
+        let count = overlapping(pieces, span, |piece| piece.span).len();
+        let removed: Pieces = pieces.drain(first..first + count).collect();
+        for Piece { span: old, reg } in removed {
+            self.mark(vreg, Piece { span: old, reg }, false);
+            self.assign(vreg, Span::new(old.start, span.start), reg);
+            self.assign(vreg, Span::new(span.end, old.end), reg);
+        }
+    }
+
+    /// The weighted cost of the copies in a span that would be moves if the value were in `reg`,
+    /// going by where their other sides are now.
+    pub fn copy_cost(&self, vreg: VReg, span: Span, reg: PReg) -> f64 {
+        let occurrences = self.problem.value(vreg).occurrences_in(span);
+        occurrences.iter().map(|occurrence| self.copy_cost_at(occurrence, reg)).sum()
+    }
+
+    /// The cost of saving the callee-saved registers in `reg` that nothing uses yet.
+    pub fn saving_cost(&self, reg: PReg) -> f64 {
+        let unused = self.saved_in(reg).filter(|&saved| self.saved_users[saved] == 0);
+        weights::SAVED * unused.count() as f64
+    }
+
+    /// Records what happened to a value, for `ralab explain`. The text is made only on request.
+    pub fn note(&mut self, vreg: VReg, text: impl FnOnce() -> String) {
+        if self.problem.options().explain {
+            self.notes[vreg].push(text());
+        }
+    }
+
+    /// Records a lower bound that the allocator has proved.
+    pub fn set_bound(&mut self, bound: Bound) {
+        self.bound = Some(bound);
+    }
+
+    pub(crate) fn bound(&self) -> Option<&Bound> {
+        self.bound.as_ref()
+    }
+
+    pub(crate) fn notes(&self, vreg: VReg) -> impl Iterator<Item = &str> {
+        self.notes[vreg].iter().map(String::as_str)
+    }
+
+    #[inline]
+    pub(crate) fn piece_at(&self, vreg: VReg, point: Point) -> Option<&Piece> {
+        let pieces = self.pieces(vreg);
+        let piece = pieces.get(pieces.partition_point(|piece| piece.span.end <= point));
+        piece.filter(|piece| piece.span.start <= point)
+    }
+
+    /// Takes a value out of all its registers.
+    #[expect(dead_code)]
+    pub(crate) fn lift(&mut self, vreg: VReg) -> Pieces {
+        let pieces = std::mem::take(&mut self.pieces[vreg]);
+        pieces.iter().for_each(|&piece| self.mark(vreg, piece, false));
+        pieces
+    }
+
+    /// The cost of all the callee-saved registers in use.
+    #[expect(dead_code)]
+    pub(crate) fn saved_cost(&self) -> f64 {
+        weights::SAVED * self.saved_users.iter().filter(|&&users| users > 0).count() as f64
+    }
+
+    /// Whether neither a value nor the code uses any of `reg` at a point.
+    pub(crate) fn is_idle(&self, reg: PReg, point: Point) -> bool {
+        let mut cells = self.problem.target().cells(reg).iter();
+        !cells.any(|cell| self.rows[cell.index()].taken.contains(point))
+            && !self.problem.fixed.is_live(reg, point)
+    }
+
+    /// The register on the other side of a copy, if it has one.
+    #[inline]
+    pub(crate) fn partner_register(&self, occurrence: &Occurrence) -> Option<PReg> {
+        match occurrence.partner?.reg {
+            Reg::Physical(reg) => Some(reg),
+            Reg::Virtual(vreg) => self.register_at(vreg, occurrence.partner_point()),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn copy_cost_at(&self, occurrence: &Occurrence, reg: PReg) -> f64 {
+        let (Some(partner), Some(theirs)) = (occurrence.partner, self.partner_register(occurrence))
+        else {
+            return 0.0;
+        };
+        let unit = |reg, lane: u8| self.problem.target().units(reg)[usize::from(lane)];
+        match unit(reg, partner.own_lane) == unit(theirs, partner.their_lane) {
+            true => 0.0,
+            false => weights::MOVE * f64::from(partner.moves) * occurrence.frequency,
+        }
+    }
+
+    /// The values in a cell over a span, each with the first point of a stay that is in the span.
+    pub(crate) fn occupants(&self, cell: Cell, span: Span) -> impl Iterator<Item = (VReg, Point)> {
+        let row = &self.rows[cell.index()];
+        let first = row
+            .taken
+            .first_in(span)
+            .map(|point| (row.starts.last_up_to(point).expect("every stay has a start"), point));
+        let next = move |&(_, point): &(Point, Point)| {
+            row.starts.first_in(Span::new(point.next(), span.end)).map(|start| (start, start))
+        };
+        std::iter::successors(first, next)
+            .map(move |(start, point)| (self.owners[&(cell, start)], point))
+    }
+
+    fn saved_in(&self, reg: PReg) -> impl Iterator<Item = usize> + '_ {
+        let cells = self.problem.target().cells(reg).iter();
+        let mut last = None;
+        cells
+            .filter_map(|cell| self.rows[cell.index()].saved)
+            .filter(move |&it| last.replace(it) != Some(it))
+    }
+
+    #[inline]
+    fn first_fixed(&self, value: Value<'_>, span: Span, lanes: Lanes, reg: PReg) -> Option<Point> {
+        let (target, fixed) = (self.problem.target(), &self.problem.fixed);
+        let clobber = if value.crosses_call() { fixed.first_clobber(reg, span) } else { None };
+        let in_cell = |cell: Cell| {
+            let mut rest = Span::new(span.start, clobber.unwrap_or(span.end));
+            loop {
+                let point = fixed.live(cell).first_in(rest)?;
+                match alias_end(target, value, reg, cell, point) {
+                    Some(end) => rest.start = end,
+                    None => return Some(point),
+                }
+            }
+        };
+        cells(target, value, reg, lanes).filter_map(in_cell).min().or(clobber)
+    }
+
+    fn mark(&mut self, vreg: VReg, piece: Piece, taken: bool) {
+        let value = self.problem.value(vreg);
+        for stretch in value.stretches_in(piece.span) {
+            let start = stretch.span.start;
+            for cell in cells(self.problem.target(), value, piece.reg, stretch.lanes) {
+                let row = &mut self.rows[cell.index()];
+                if taken {
+                    row.taken.insert(stretch.span);
+                    row.starts.insert(Span::at(start));
+                    self.owners.insert((cell, start), vreg);
+                } else {
+                    row.taken.remove(stretch.span);
+                    row.starts.remove(Span::at(start));
+                }
+            }
+        }
+        for saved in self.saved_in(piece.reg).collect::<SmallVec<[usize; 4]>>() {
+            let users = &mut self.saved_users[saved];
+            *users = if taken { *users + 1 } else { *users - 1 };
+        }
+    }
+}
+
+/// The cells that these lanes of a value take when it is in `reg`.
+#[inline]
+fn cells(
+    target: &'static Target,
+    value: Value<'_>,
+    reg: PReg,
+    lanes: Lanes,
+) -> impl Iterator<Item = Cell> + use<> {
+    let all = target.cells(reg);
+    let mut live = u64::MAX;
+    if value.is_tuple() {
+        let units = target.units(reg);
+        let (mut at, mut found) = (0, 0);
+        for cell in lanes.iter().map(|lane| target.cell(units[lane])) {
+            at += all[at..].iter().position(|&it| it == cell).unwrap_or(0);
+            found |= 1 << at;
+        }
+        live = found;
+    }
+    all.iter().enumerate().filter(move |(at, _)| live >> at & 1 != 0).map(|(_, &cell)| cell)
+}
+
+/// If a fixed use of `cell` at `point` is only a copy of the value, lying exactly where the value
+/// would in `reg`, the point up to which that holds.
+fn alias_end(
+    target: &Target,
+    value: Value<'_>,
+    reg: PReg,
+    cell: Cell,
+    point: Point,
+) -> Option<Point> {
+    let aliases = value.aliases();
+    let earlier = &aliases[..aliases.partition_point(|alias| alias.0.start <= point)];
+    let coincides = |&&(span, fixed, lane): &&(Span, PReg, u8)| {
+        span.contains(point)
+            && target.cells(fixed).contains(&cell)
+            && target.units(reg)[lane.into()..].starts_with(target.units(fixed))
+    };
+    earlier.iter().rev().take(8).find(coincides).map(|alias| alias.0.end)
+}

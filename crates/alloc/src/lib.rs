@@ -1,0 +1,144 @@
+//! Register allocation.
+//!
+//! An [`Allocator`] only decides. It reads a [`Problem`] and fills an [`Assignment`], which says
+//! in which register each value is over which [`Span`]s of the code. Wherever a value is live and
+//! has no register, it is in memory, or nowhere if it can be recomputed.
+//!
+//! Shared code does the rest, for any assignment at all:
+//!
+//! 1. The *spiller* finds a register for each operand that needs one and has none, decides what
+//!    is folded and rematerialised, places the stores, and shares stack slots.
+//! 2. The *rewriter* emits the moves, spills and reloads, renames the operands, and sets the
+//!    flags and live-in lists that LLVM expects.
+//!
+//! So an allocator cannot produce wrong code, only slow code.
+//!
+//! This crate must never depend on a coalescer or on the checker.
+
+mod assignment;
+mod coloring;
+mod hints;
+mod linear_scan;
+mod mincut;
+mod points;
+mod prepare;
+mod problem;
+mod report;
+mod rewriter;
+mod spiller;
+mod web;
+
+use std::time::Instant;
+
+use ralab_mir::{Function, Stage};
+
+pub use assignment::{Assignment, Piece};
+pub use coloring::Coloring;
+pub use linear_scan::LinearScan;
+pub use points::{Point, Span};
+pub use problem::{EdgePlace, Occurrence, Problem, Stretch, Timeline, Value, weights};
+pub use report::{Bound, Decision, Report};
+
+/// A register allocation algorithm.
+pub trait Allocator: Send + Sync {
+    /// The name that `--allocator` takes.
+    fn name(&self) -> &str;
+
+    /// One line on the method.
+    fn summary(&self) -> &str;
+
+    /// Gives registers to the problem's values. The assignment starts empty.
+    fn allocate<'a>(
+        &self,
+        problem: &'a Problem<'a>,
+        assignment: &mut Assignment<'a>,
+    ) -> Result<(), AllocError>;
+}
+
+/// The built-in allocators, with their default settings.
+pub fn allocators() -> Vec<Box<dyn Allocator>> {
+    vec![Box::new(Coloring), Box::new(LinearScan)]
+}
+
+/// What the shared code may do. By default, everything.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Follow lanes, so that the dead lanes of a tuple are free for other values.
+    pub lanes: bool,
+    /// Recompute constants instead of spilling them.
+    pub rematerialise: bool,
+    /// Use the memory forms of instructions.
+    pub fold: bool,
+    /// Spill and reload only the lanes that are needed. Without it, lanes are not followed.
+    pub partial_spills: bool,
+    /// Store where it costs least, not after every definition.
+    pub place_spills: bool,
+    /// Remove copies, spills and reloads of values that are already in place.
+    pub remove_redundant: bool,
+    /// Let values that are never in memory together share a slot.
+    pub share_slots: bool,
+    /// Record the reasons for decisions in the [`Report`].
+    pub explain: bool,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            lanes: true,
+            rematerialise: true,
+            fold: true,
+            partial_spills: true,
+            place_spills: true,
+            remove_redundant: true,
+            share_slots: true,
+            explain: false,
+        }
+    }
+}
+
+/// Why a function was not allocated.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum AllocError {
+    /// The operands of one instruction do not fit in the registers that the budget leaves.
+    #[error("too few registers for `{text}`")]
+    TooFewRegisters {
+        /// The instruction.
+        text: String,
+        /// The line that it was read from, or 0.
+        line: u32,
+    },
+    /// The function is beyond the size that the allocator takes.
+    #[error("{0}")]
+    TooLarge(String),
+    /// The function, or its target, has something that the allocator cannot express.
+    #[error("{0}")]
+    Unsupported(String),
+}
+
+/// Replaces every virtual register of a function by physical ones. The function must be past PHI
+/// elimination and two-address lowering. After an error it is unallocated but equivalent.
+pub fn allocate(
+    function: &mut Function,
+    allocator: &dyn Allocator,
+    options: &Options,
+) -> Result<Report, AllocError> {
+    let unsupported = |cause: &str| Err(AllocError::Unsupported(cause.to_owned()));
+    if !function.target().can_allocate() {
+        return unsupported("the target has no register limit, so it can only be coalesced");
+    }
+    if function.stage() < Stage::Virtual {
+        return unsupported("PHIs and two-address instructions must be lowered first");
+    }
+    prepare::prepare(function)?;
+    let started = Instant::now();
+    let problem = Problem::new(function, options);
+    let liveness = started.elapsed();
+    let mut assignment = Assignment::new(&problem);
+    allocator.allocate(&problem, &mut assignment)?;
+    let plan = spiller::plan(&mut assignment)?;
+    let mut report = Report::new(&assignment, liveness);
+    *function = rewriter::rewrite(&assignment, &plan, &mut report);
+    Ok(report)
+}

@@ -1,0 +1,260 @@
+//! The ways in which an instruction can do without a register for a value.
+
+use ralab_mir::{Function, Inst, InstData, Reg, RegOperand, VReg};
+use ralab_target::{Class, Fold, Lanes, Opcode, OpcodeFlags, SpillForm, SubReg};
+use smallvec::{SmallVec, smallvec};
+
+use super::values::round_up;
+use super::{Fixed, Occurrence, weights};
+use crate::Options;
+
+/// What becomes of an occurrence whose value has no register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Escape {
+    /// It must be given one.
+    None,
+    /// The instruction takes its memory form, the given one of its opcode's folds. Only one value
+    /// of an instruction can do this.
+    Fold(u8),
+    /// The copy becomes a spill or reload in the form of this class.
+    Transfer(Class),
+    /// The copy becomes the value's definition.
+    Recompute,
+    /// The definition is dropped: the value is recomputed elsewhere, or is undefined.
+    Drop,
+}
+
+/// The one definition of a value, which can be repeated anywhere.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Remat {
+    pub def: Inst,
+    pub cost: f64,
+}
+
+/// Lanes of a value that are spilled together, to a slot of their own.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Part {
+    pub lanes: Lanes,
+    pub index: SubReg,
+    pub form: Option<&'static SpillForm>,
+}
+
+impl Part {
+    /// Divides a value so that every occurrence reads and writes whole parts, and every part has
+    /// a spill form if that can be had.
+    pub fn all_of(
+        function: &Function,
+        vreg: VReg,
+        occurrences: &[Occurrence],
+    ) -> SmallVec<[Part; 4]> {
+        let (target, class) = (function.target(), function[vreg].class);
+        let part = |lanes| {
+            let index = target.subreg_of(class, lanes)?;
+            let form_of = |class| function.machine.spill_form(class);
+            // Some parts have no class but one that also holds reserved registers.
+            let in_bank = || {
+                let element = target.bank(target.class(class).bank?).class;
+                Some(element)
+                    .filter(|&it| !index.is_whole() && target.lanes(it).len() == lanes.len())
+            };
+            let form =
+                target.part_class(class, index).and_then(form_of).or_else(|| form_of(in_bank()?));
+            Some(Part { lanes, index, form })
+        };
+        let whole = part(target.lanes(class)).expect("every class has a whole");
+        if target.grains(class).len() == 1 {
+            return smallvec![whole];
+        }
+        let mut groups: SmallVec<[Lanes; 4]> = smallvec![whole.lanes];
+        for lanes in occurrences.iter().flat_map(|it| [it.reads, it.writes]) {
+            let halves = groups.iter().flat_map(|&group| [group & lanes, group - lanes]);
+            groups = halves.filter(|group| !group.is_empty()).collect();
+        }
+        let mut parts = SmallVec::new();
+        for group in groups {
+            match part(group).filter(|part| part.form.is_some()) {
+                Some(part) => parts.push(part),
+                None => {
+                    let grains = target.grains(class).iter().filter(|it| it.overlaps(group));
+                    let Some(grains) = grains.map(|&it| part(it)).collect::<Option<Vec<_>>>()
+                    else {
+                        return smallvec![whole];
+                    };
+                    parts.extend(grains);
+                }
+            }
+        }
+        parts
+    }
+}
+
+/// Sets the escape of each occurrence of a value, and tells whether it can be recomputed.
+pub(super) fn find(
+    function: &Function,
+    options: &Options,
+    fixed: &Fixed,
+    vreg: VReg,
+    occurrences: &mut [Occurrence],
+) -> Option<Remat> {
+    if occurrences.is_empty() {
+        return None;
+    }
+    let remat = find_remat(function, fixed, vreg, occurrences);
+    let remat = remat.filter(|remat| options.rematerialise || remat.cost == 0.0);
+    let parts = Part::all_of(function, vreg, occurrences);
+    for occurrence in occurrences {
+        let data = &function[occurrence.inst];
+        let is_alone = !function.flags(occurrence.inst).contains(OpcodeFlags::TERMINATOR);
+        let escape = match remat {
+            _ if !is_alone => None,
+            Some(remat) if remat.def == occurrence.inst => Some(Escape::Drop),
+            Some(remat) => recompute(function, data, remat),
+            None if data.opcode == Opcode::IMPLICIT_DEF && occurrence.reads.is_empty() => {
+                Some(Escape::Drop)
+            }
+            None if data.opcode == Opcode::COPY => transfer(function, data, vreg, &parts),
+            None if options.fold => fold(function, data, vreg, occurrence, &parts),
+            None => None,
+        };
+        occurrence.escape = escape.unwrap_or(Escape::None);
+    }
+    remat
+}
+
+fn find_remat(
+    function: &Function,
+    fixed: &Fixed,
+    vreg: VReg,
+    occurrences: &[Occurrence],
+) -> Option<Remat> {
+    let target = function.target();
+    let mut writes = occurrences.iter().filter(|it| !it.writes.is_empty());
+    let (write, None) = (writes.next()?, writes.next()) else { return None };
+    let (def, data) = (write.inst, &function[write.inst]);
+    let is_constant = |input: RegOperand| input.preg().is_some_and(|reg| target.is_constant(reg));
+    let cost = match data.opcode {
+        Opcode::IMPLICIT_DEF | Opcode::INIT_UNDEF => 0.0,
+        Opcode::COPY if data.as_copy().is_some_and(|copy| is_constant(copy.1)) => weights::MOVE,
+        _ if !function.is_rematerialisable(def) => return None,
+        _ if function.flags(def).contains(OpcodeFlags::CHEAP) => weights::MOVE,
+        _ => weights::REMAT,
+    };
+    let is_repeatable = |(at, operand): (usize, &RegOperand)| match operand.reg {
+        Reg::Virtual(other) => other == vreg && at == 0,
+        Reg::Physical(_) if !operand.is_def() => true,
+        // A clobber of the flags, where a form without it exists.
+        Reg::Physical(reg) => {
+            let is_dead = !fixed.is_live(reg, write.span.end) && !function.machine.is_reserved(reg);
+            is_dead && target.quiet_form(data.opcode).is_some()
+        }
+    };
+    let class = function[vreg].class;
+    let is_one_part =
+        target.grains(class).len() == 1 || function.machine.spill_form(class).is_some();
+    let is_whole = write.writes == target.lanes(class) && write.reads.is_empty() && is_one_part;
+    (is_whole && data.indexed_regs().all(is_repeatable)).then_some(Remat { def, cost })
+}
+
+/// Whether every register that an operand can become is in a class.
+fn fits(function: &Function, operand: &RegOperand, class: Class) -> bool {
+    let target = function.target();
+    match operand.reg {
+        Reg::Physical(reg) => target.class_has(class, reg),
+        Reg::Virtual(_) => {
+            function.operand_class(operand).is_some_and(|it| target.is_subclass(it, class))
+        }
+    }
+}
+
+fn recompute(function: &Function, copy: &InstData, remat: Remat) -> Option<Escape> {
+    let (to, from) = copy.as_copy().filter(|_| copy.operands.len() == 2)?;
+    let def = &function[remat.def];
+    let result = def.operands[0].as_reg()?;
+    let accepted = function.target().opcode(def.opcode).operands.first().and_then(|it| it.class);
+    let class = match from.subreg == result.subreg {
+        true => accepted.or_else(|| function.operand_class(&from))?,
+        false if from.subreg.is_whole() => function[from.vreg()?].class,
+        false => return None,
+    };
+    let is_plain = to.preg().is_none_or(|reg| !function.machine.is_reserved(reg));
+    (is_plain && fits(function, &to, class)).then_some(Escape::Recompute)
+}
+
+/// The form of the part that starts with these lanes. Memory is little-endian, so a narrower
+/// load from the same address gives them.
+fn part_starting_with(parts: &[Part], lanes: Lanes) -> Option<(Lanes, &'static SpillForm)> {
+    let part = parts.iter().find(|part| part.lanes.contains(lanes))?;
+    Some((part.lanes, part.form?))
+        .filter(|_| part.lanes.extract(lanes) == Lanes::first(lanes.len()))
+}
+
+/// A copy from a value becomes a reload. A copy to it becomes a spill only from a physical
+/// register, so that no copy has memory on both sides.
+fn transfer(function: &Function, copy: &InstData, vreg: VReg, parts: &[Part]) -> Option<Escape> {
+    let (target, machine) = (function.target(), function.machine);
+    let (to, from) =
+        copy.as_copy().filter(|(to, from)| to.reg != from.reg && copy.operands.len() == 2)?;
+    let is_spill = to.vreg() == Some(vreg);
+    let (own, other) = if is_spill { (to, from) } else { (from, to) };
+    let lanes = function.lanes(&own);
+    let (part, slot) = part_starting_with(parts, lanes)?;
+    if is_spill && (lanes != part || other.preg().is_none() || !other.is_read()) {
+        return None;
+    }
+    if other
+        .preg()
+        .is_some_and(|reg| machine.is_reserved(reg) && !(is_spill && target.is_constant(reg)))
+    {
+        return None;
+    }
+    let own_class = function.operand_class(&own).map(|it| target.class(it).inflates_to);
+    let classes = [own_class, function.operand_class(&other)];
+    let suits = |&class: &Class| {
+        machine.spill_form(class).is_some_and(|form| {
+            let is_sized =
+                if is_spill { form.bytes == slot.bytes } else { form.bytes <= slot.bytes };
+            let is_alike = form.align <= slot.align && form.stack_id == slot.stack_id;
+            let is_accepted = other.preg().is_none()
+                || form.needs_class.is_none_or(|it| fits(function, &other, it));
+            is_sized && is_alike && is_accepted && target.lanes(class).len() == lanes.len()
+        }) && fits(function, &other, class)
+    };
+    classes.into_iter().flatten().find(suits).map(Escape::Transfer)
+}
+
+fn fold(
+    function: &Function,
+    data: &InstData,
+    vreg: VReg,
+    occurrence: &Occurrence,
+    parts: &[Part],
+) -> Option<Escape> {
+    let target = function.target();
+    let folds = target.folds(data.opcode);
+    if folds.is_empty() {
+        return None;
+    }
+    let is_own = |operand: &RegOperand| {
+        let lanes = if operand.is_def() { occurrence.writes } else { occurrence.reads };
+        operand.vreg() == Some(vreg) && (!lanes.is_empty() || operand.tied_to.is_some())
+    };
+    let own = data.indexed_regs().filter(|(_, operand)| is_own(operand));
+    let lanes = function.lanes(own.clone().next()?.1);
+    let (part, slot) = part_starting_with(parts, lanes)?;
+    let is_uniform = own.clone().all(|(_, operand)| function.lanes(operand) == lanes);
+    let is_covered = occurrence.writes.is_empty() || lanes == part;
+    let suits = |fold: &Fold| {
+        let is_sized = if occurrence.writes.is_empty() {
+            fold.bytes <= slot.bytes
+        } else {
+            fold.bytes == slot.bytes
+        };
+        is_sized
+            && fold.align <= slot.align
+            && fold.operands.iter().copied().eq(own.clone().map(|it| it.0))
+    };
+    let is_scalar =
+        round_up(target, function[vreg].class, lanes) == target.lanes(function[vreg].class);
+    let found = folds.iter().position(suits).filter(|_| is_uniform && is_covered && is_scalar)?;
+    Some(Escape::Fold(found as u8))
+}

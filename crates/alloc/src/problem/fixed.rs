@@ -1,0 +1,74 @@
+//! What the code itself does to physical registers.
+
+use ralab_live::FixedIntervals;
+use ralab_mir::{EntityRef, Function};
+use ralab_target::{Cell, PReg, RegMask, Target};
+
+use crate::points::PointSet;
+use crate::{Point, Span};
+
+pub(crate) struct Fixed {
+    target: &'static Target,
+    /// Where each cell is live.
+    live: Vec<PointSet>,
+    /// Where each cell is written.
+    written: Vec<PointSet>,
+    /// The cells that are live somewhere.
+    pub cells: Vec<Cell>,
+    /// The late points of the calls with each mask.
+    calls: Vec<(RegMask, PointSet)>,
+}
+
+impl Fixed {
+    pub fn new(function: &Function, intervals: &FixedIntervals) -> Fixed {
+        let target = function.target();
+        let mut live = vec![PointSet::default(); target.cell_count()];
+        let mut written = live.clone();
+        for &cell in intervals.cells() {
+            // Backwards, so that each set grows once.
+            for span in intervals.segments(cell).iter().rev().map(|&it| Span::of_segment(it)) {
+                live[cell.index()].insert(span);
+                written[cell.index()].insert(Span::at(span.start));
+            }
+        }
+        let mut calls: Vec<(RegMask, PointSet)> = Vec::new();
+        for &(index, mask) in intervals.masks().iter().rev() {
+            let at = calls.iter().position(|it| it.0 == mask).unwrap_or_else(|| {
+                calls.push((mask, PointSet::default()));
+                calls.len() - 1
+            });
+            calls[at].1.insert(Span::at(Point::of_slot(index)));
+        }
+        Fixed { target, live, written, cells: intervals.cells().to_vec(), calls }
+    }
+
+    #[inline]
+    pub fn live(&self, cell: Cell) -> &PointSet {
+        &self.live[cell.index()]
+    }
+
+    pub fn is_live(&self, reg: PReg, point: Point) -> bool {
+        self.target.cells(reg).iter().any(|&cell| self.live(cell).contains(point))
+    }
+
+    /// The points from a write of `reg` at `start` up to `limit`, or until it is written again.
+    pub fn unwritten_from(&self, reg: PReg, start: Point, limit: Point) -> Span {
+        let later = Span::new(start.next(), limit);
+        let cells = self.target.cells(reg).iter();
+        let writes = cells.filter_map(|cell| self.written[cell.index()].first_in(later));
+        Span::new(start, writes.min().unwrap_or(limit))
+    }
+
+    pub fn has_call(&self, span: Span) -> bool {
+        self.calls.iter().any(|(_, points)| points.first_in(span).is_some())
+    }
+
+    /// The first call in the span that clobbers any of `reg`.
+    #[inline]
+    pub fn first_clobber(&self, reg: PReg, span: Span) -> Option<Point> {
+        let clobber = |(mask, points): &(RegMask, PointSet)| {
+            points.first_in(span).filter(|_| !self.target.preserves(*mask, reg))
+        };
+        self.calls.iter().filter_map(clobber).min()
+    }
+}

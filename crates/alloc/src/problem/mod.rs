@@ -1,0 +1,99 @@
+//! A function as an allocator sees it: values, where they live, and what their operands need.
+
+mod escapes;
+mod fixed;
+mod timeline;
+mod values;
+
+use ralab_live::{Cfg, FixedIntervals, Frequencies, LiveIntervals, Loops, Precision, SlotIndexes};
+use ralab_mir::{Function, VReg};
+use ralab_target::Target;
+
+pub(crate) use escapes::{Escape, Part};
+pub(crate) use fixed::Fixed;
+pub use timeline::{EdgePlace, Timeline};
+pub use values::{Occurrence, Stretch, Value};
+
+use crate::Options;
+
+/// The weights of the `cost` measure, which allocators aim to lower.
+pub mod weights {
+    /// A move, or a rematerialised instruction that is as cheap as one.
+    pub const MOVE: f64 = 0.2;
+    /// Any other rematerialised instruction.
+    pub const REMAT: f64 = 1.0;
+    /// A store to a spill slot.
+    pub const SPILL: f64 = 1.0;
+    /// A load from a spill slot.
+    pub const RELOAD: f64 = 4.0;
+    /// A callee-saved register that is used at all.
+    pub const SAVED: f64 = 5.0;
+}
+
+/// What is to be allocated.
+pub struct Problem<'a> {
+    function: &'a Function,
+    options: &'a Options,
+    cfg: Cfg,
+    loops: Loops,
+    timeline: Timeline,
+    pub(crate) fixed: Fixed,
+    values: values::Values,
+}
+
+impl<'a> Problem<'a> {
+    pub(crate) fn new(function: &'a Function, options: &'a Options) -> Problem<'a> {
+        let cfg = Cfg::compute(function);
+        let loops = Loops::compute(&cfg);
+        let frequencies = Frequencies::compute(function, &cfg, &loops);
+        let slots = SlotIndexes::compute(function);
+        let precision = Precision::lanes(options.lanes && options.partial_spills);
+        let intervals = LiveIntervals::compute(function, &cfg, &slots, precision);
+        let timeline = Timeline::new(function, &cfg, &frequencies);
+        let fixed = Fixed::new(function, &FixedIntervals::compute(function, &slots));
+        let values = values::Values::new(function, options, &timeline, &intervals, &fixed);
+        Problem { function, options, cfg, loops, timeline, fixed, values }
+    }
+
+    /// The function.
+    pub fn function(&self) -> &'a Function {
+        self.function
+    }
+
+    /// Its target.
+    pub fn target(&self) -> &'static Target {
+        self.function.target()
+    }
+
+    /// What the shared code may do.
+    pub fn options(&self) -> &Options {
+        self.options
+    }
+
+    /// Its control-flow graph.
+    pub fn cfg(&self) -> &Cfg {
+        &self.cfg
+    }
+
+    /// Its loops.
+    pub fn loops(&self) -> &Loops {
+        &self.loops
+    }
+
+    /// Its blocks and instructions as points.
+    pub fn timeline(&self) -> &Timeline {
+        &self.timeline
+    }
+
+    /// Every virtual register that is live somewhere.
+    pub fn values(&self) -> impl Iterator<Item = Value<'_>> {
+        let all = self.function.vregs.keys().map(|vreg| self.value(vreg));
+        all.filter(|value| !value.stretches().is_empty())
+    }
+
+    /// One virtual register.
+    #[inline]
+    pub fn value(&self, vreg: VReg) -> Value<'_> {
+        self.values.get(vreg)
+    }
+}

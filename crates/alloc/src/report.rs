@@ -1,0 +1,102 @@
+//! What an allocation has to say for itself.
+
+use std::time::Duration;
+
+use ralab_mir::{Inst, VReg};
+use serde::Serialize;
+
+use crate::Assignment;
+
+/// The by-products of [`allocate`](crate::allocate).
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// The time that went into liveness and the other analyses.
+    pub liveness: Duration,
+    /// A lower bound, if the allocator proves one.
+    pub bound: Option<Bound>,
+    /// What became of each value. Empty unless [`Options::explain`](crate::Options) is set.
+    pub decisions: Vec<Decision>,
+    /// Why each instruction that was added or folded is there. Likewise only on request.
+    pub reasons: Vec<(Inst, String)>,
+}
+
+/// A lower bound on the weighted cost of spills and reloads.
+#[derive(Clone, Debug)]
+pub struct Bound {
+    /// The bound.
+    pub value: f64,
+    /// Whether it is the model's optimum.
+    pub proven: bool,
+    /// What it is a bound over.
+    pub model: String,
+}
+
+/// One value's features, and what became of it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Decision {
+    /// The value, as MIR names it.
+    pub value: String,
+    /// Its class.
+    pub class: String,
+    /// The instructions that it is live across.
+    pub length: u32,
+    /// The instructions that name it.
+    pub occurrences: usize,
+    /// What it would cost to keep it in memory throughout.
+    pub spill_cost: f64,
+    /// Whether it is live across a call.
+    pub crosses_call: bool,
+    /// Whether it can be recomputed.
+    pub rematerialisable: bool,
+    /// `register`, `split` or `memory`.
+    pub outcome: &'static str,
+    /// The registers that it is in, in order of first use.
+    pub registers: Vec<String>,
+    /// What happened to it, in order.
+    pub history: Vec<String>,
+}
+
+impl Report {
+    pub(crate) fn new(assignment: &Assignment<'_>, liveness: Duration) -> Report {
+        let problem = assignment.problem();
+        let explained = problem.values().filter(|_| problem.options().explain);
+        Report {
+            liveness,
+            bound: assignment.bound().cloned(),
+            decisions: explained.map(|value| Decision::new(assignment, value.vreg())).collect(),
+            reasons: Vec::new(),
+        }
+    }
+}
+
+impl Decision {
+    fn new(assignment: &Assignment<'_>, vreg: VReg) -> Decision {
+        let problem = assignment.problem();
+        let (function, value) = (problem.function(), problem.value(vreg));
+        let mut registers = Vec::new();
+        for piece in assignment.pieces(vreg) {
+            let name = function.display_reg(piece.reg).to_string();
+            if !registers.contains(&name) {
+                registers.push(name);
+            }
+        }
+        Decision {
+            value: function.display_reg(vreg).to_string(),
+            class: function.target().class_name(value.class()).to_owned(),
+            length: value.length().div_ceil(2),
+            occurrences: value.occurrences().len(),
+            spill_cost: value.spill_cost(),
+            crosses_call: value.crosses_call(),
+            rematerialisable: value.is_rematerialisable(),
+            outcome: match assignment.whole(vreg) {
+                Some(_) => "register",
+                None if registers.is_empty() => "memory",
+                None => "split",
+            },
+            registers,
+            history: assignment.notes(vreg).map(str::to_owned).collect(),
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! One instruction at a time: renamed, folded, or made from a form.
+
+use ralab_mir::{
+    Inst, InstData, MemoryFlags, Operand, RegFlags, RegOperand, SlotAccess, StackObject, VReg,
+};
+use ralab_target::{Fold, OpcodeFlags, PReg, Piece, SpillForm, SubReg};
+
+use super::Rewriter;
+use crate::problem::Escape;
+use crate::{Occurrence, Point, Span};
+
+impl Rewriter<'_> {
+    /// Rewrites the instruction at `early`, and gives it back unless it has become needless.
+    pub(super) fn rewrite_inst(&mut self, inst: Inst, early: Point) -> Option<Inst> {
+        let (mut escaped, mut valueless) = (None, Vec::new());
+        for (at, operand) in self.problem.function()[inst].indexed_regs() {
+            let Some(vreg) = operand.vreg() else { continue };
+            let is_valueless = !operand.is_def() && !self.has_value(operand, vreg, early);
+            if is_valueless && operand.tied_to.is_none() {
+                valueless.push((at, vreg));
+                continue;
+            }
+            let point = if operand.is_def() || is_valueless { early.late() } else { early };
+            if let Some(reg) = self.assignment.register_at(vreg, point) {
+                self.rename(inst, at, reg, is_valueless);
+                continue;
+            }
+            let occurrence = &self.problem.value(vreg).occurrences_in(Span::at(point))[0];
+            if occurrence.escape == Escape::Drop {
+                return None;
+            }
+            escaped = Some((vreg, *operand, occurrence));
+        }
+        valueless.into_iter().for_each(|(at, vreg)| self.rename_valueless(inst, at, vreg));
+        if let Some((vreg, operand, occurrence)) = escaped {
+            self.escape(inst, vreg, operand, occurrence, early);
+        }
+        let data = &self.out[inst];
+        let is_identity = data.as_copy().is_some_and(|(to, from)| to.reg == from.reg);
+        (!is_identity || data.bundled).then_some(inst)
+    }
+
+    /// Whether an input reads anything.
+    fn has_value(&self, input: &RegOperand, vreg: VReg, early: Point) -> bool {
+        let live = |point| self.problem.value(vreg).lanes_at(point);
+        input.is_read()
+            && (live(early.previous()) & live(early)).overlaps(self.problem.function().lanes(input))
+    }
+
+    /// Puts the operand's part of `reg` in its place.
+    fn rename(&mut self, inst: Inst, at: usize, reg: PReg, is_valueless: bool) {
+        let is_fixed = self.out.flags(inst).contains(OpcodeFlags::FIXED_REGISTERS);
+        let old = *self.out[inst].operands[at].as_reg().expect("a register operand");
+        let (mut new, wider) = self.physical(old, reg);
+        new.flags.set(RegFlags::UNDEF, is_valueless);
+        new.flags.set(RegFlags::RENAMABLE, !is_fixed);
+        self.out[inst].operands[at] = new.into();
+        self.out[inst].operands.extend(wider);
+    }
+
+    /// An operand of a value that is in `reg`. A result that zeroes the rest of its register comes
+    /// with a mention of that, so that later passes keep the zeroes.
+    fn physical(&self, operand: RegOperand, reg: PReg) -> (RegOperand, Option<Operand>) {
+        let (function, target) = (self.problem.function(), self.problem.target());
+        let renamed = |reg: PReg| RegOperand { reg: reg.into(), subreg: SubReg::WHOLE, ..operand };
+        if operand.subreg.is_whole() {
+            return (renamed(reg), None);
+        }
+        let named = target.part(reg, function.lanes(&operand)).expect("a class has its indices");
+        let wider = target.part(reg, function.written_lanes(&operand));
+        let wider = wider.filter(|&wider| operand.is_def() && wider != named);
+        (
+            renamed(named),
+            wider.map(|wider| RegOperand::write(wider).with(RegFlags::IMPLICIT).into()),
+        )
+    }
+
+    /// An input with no value can be in any register that no early-clobber result is in.
+    fn rename_valueless(&mut self, inst: Inst, at: usize, vreg: VReg) {
+        let (function, target) = (self.problem.function(), self.problem.target());
+        let class = function[vreg].class;
+        let clobbered = self.out[inst].defs().filter(|result| result.is_early_clobber());
+        let clobbered: Vec<_> = clobbered.filter_map(RegOperand::preg).collect();
+        let is_apart = |&reg: &PReg| !clobbered.iter().any(|&other| target.overlap(reg, other));
+        let mut any =
+            function.machine.order(class).iter().chain(&target.class(class).registers).copied();
+        let reg = any.clone().find(is_apart).or_else(|| any.next()).expect("a class has registers");
+        self.rename(inst, at, reg, true);
+    }
+
+    /// Makes an instruction do without a register for `operand`.
+    fn escape(
+        &mut self,
+        inst: Inst,
+        vreg: VReg,
+        operand: RegOperand,
+        occurrence: &Occurrence,
+        early: Point,
+    ) {
+        let (old, lanes) = (&self.out[inst], self.problem.function().lanes(&operand));
+        let other_side = || {
+            let copy = old.as_copy().expect("only a copy has another side");
+            if operand.is_def() { copy.1 } else { copy.0 }
+        };
+        let (mut data, listed, action) = match occurrence.escape {
+            Escape::Fold(which) => {
+                let fold = &self.problem.target().folds(old.opcode)[usize::from(which)];
+                let from = self.problem.target().opcode(old.opcode);
+                let listed =
+                    from.operands.len() + from.implicit_defs.len() + from.implicit_uses.len();
+                (
+                    self.folded(old, fold, self.slot(vreg, lanes), occurrence),
+                    listed,
+                    "folded access to",
+                )
+            }
+            Escape::Transfer(class) => {
+                let form = self.out.machine.spill_form(class).expect("chosen for its spill form");
+                let action =
+                    if operand.is_def() { "copy made a spill of" } else { "copy made a reload of" };
+                (self.slot_access(form, other_side(), self.slot(vreg, lanes)), 2, action)
+            }
+            Escape::Recompute => {
+                let to = other_side().preg().expect("the other side is renamed");
+                (
+                    self.recomputed(vreg, to, operand.subreg.is_whole(), early),
+                    2,
+                    "copy made a recomputation of",
+                )
+            }
+            Escape::None | Escape::Drop => unreachable!("the spiller gives {vreg} a register here"),
+        };
+        data.operands.extend(old.operands.iter().skip(listed).copied());
+        self.out[inst] = InstData { line: old.line, ..data };
+        self.explain(inst, vreg, action);
+    }
+
+    fn folded(
+        &self,
+        old: &InstData,
+        fold: &Fold,
+        slot: StackObject,
+        occurrence: &Occurrence,
+    ) -> InstData {
+        let new =
+            InstData::from_template(self.problem.target(), &fold.template, |piece| match piece {
+                Piece::Operand(at) => old.operands[at],
+                _ => Operand::Stack(slot),
+            });
+        let (loads, stores) = (!occurrence.reads.is_empty(), !occurrence.writes.is_empty());
+        let access = SlotAccess { slot, offset: 0, bytes: fold.bytes, loads, stores };
+        InstData { modifiers: old.modifiers, ..with_access(new, access) }
+    }
+
+    /// A reload if `value` is a result, and a spill if it is an input.
+    pub(super) fn slot_access(
+        &self,
+        form: &SpillForm,
+        value: RegOperand,
+        slot: StackObject,
+    ) -> InstData {
+        let loads = value.is_def();
+        let template = if loads { &form.load } else { &form.store };
+        let data = InstData::from_template(self.problem.target(), template, |piece| match piece {
+            Piece::Value => value.into(),
+            _ => Operand::Stack(slot),
+        });
+        with_access(data, SlotAccess { slot, offset: 0, bytes: form.bytes, loads, stores: !loads })
+    }
+
+    /// A value's definition again, for the place just before `point`. It defines `reg` as the
+    /// whole value, or else as just the part that the definition names.
+    pub(super) fn recomputed(
+        &self,
+        vreg: VReg,
+        reg: PReg,
+        is_whole: bool,
+        point: Point,
+    ) -> InstData {
+        let (function, target) = (self.problem.function(), self.problem.target());
+        let remat = self.problem.value(vreg).remat().expect("a value that can be recomputed");
+        let mut data = function.duplicate(remat.def);
+        if data.defs().filter_map(RegOperand::preg).any(|it| self.problem.fixed.is_live(it, point))
+        {
+            let quiet = target.quiet_form(data.opcode).expect("no clobber is repeated without one");
+            data = InstData::from_template(target, quiet, |piece| match piece {
+                Piece::Operand(at) => data.operands[at],
+                _ => unreachable!("a quiet form has no other hole"),
+            });
+        }
+        let result = *data.operands[0].as_reg().expect("the value is the first operand");
+        let (mut result, wider) =
+            self.physical(if is_whole { result } else { result.at(SubReg::WHOLE) }, reg);
+        result.flags.remove(RegFlags::UNDEF);
+        data.operands[0] = result.with(RegFlags::RENAMABLE).into();
+        data.operands.extend(wider);
+        data
+    }
+}
+
+fn with_access(mut data: InstData, access: SlotAccess) -> InstData {
+    data.memory.set(MemoryFlags::LOAD, access.loads);
+    data.memory.set(MemoryFlags::STORE, access.stores);
+    InstData { slot_access: Some(access), ..data }
+}

@@ -1,0 +1,132 @@
+//! The transfers at one place, which all happen at once, as a sequence of instructions.
+//!
+//! Spills go first and reloads last. A move waits while another still reads its destination. If
+//! all wait, one source is set aside in an idle register or, failing that, in a new slot.
+
+use ralab_mir::{Inst, InstData, RegFlags, RegOperand};
+use ralab_target::PReg;
+
+use super::Rewriter;
+use crate::Point;
+use crate::spiller::Transfer;
+
+struct Move<'t> {
+    transfer: &'t Transfer,
+    from: PReg,
+    to: PReg,
+}
+
+fn input(reg: PReg) -> RegOperand {
+    RegOperand::read(reg).with(RegFlags::RENAMABLE)
+}
+
+fn result(reg: PReg) -> RegOperand {
+    RegOperand::write(reg).with(RegFlags::RENAMABLE)
+}
+
+impl Rewriter<'_> {
+    /// Emits the transfers between two points that follow each other in time.
+    pub(super) fn emit_parallel(
+        &mut self,
+        group: &[Transfer],
+        before: Point,
+        after: Point,
+        code: &mut Vec<Inst>,
+    ) {
+        let (mut moves, mut arrivals) = (Vec::new(), Vec::new());
+        for transfer in group {
+            let Transfer { vreg, part, .. } = *transfer;
+            let value = self.problem.value(vreg);
+            let part_of = |reg| self.problem.target().subregister(value.class(), reg, part.index);
+            let memory = |this: &Self, operand| {
+                let form = part.form.expect("a part with a slot has a form");
+                this.slot_access(form, operand, this.slot(vreg, part.lanes))
+            };
+            match (transfer.from.and_then(part_of), transfer.to.and_then(part_of)) {
+                (Some(from), Some(to)) => moves.push(Move { transfer, from, to }),
+                (Some(from), None) => {
+                    code.push(self.add(memory(self, input(from)), vreg, "spill of"))
+                }
+                (None, Some(to)) if value.is_rematerialisable() => {
+                    arrivals.push(self.add(
+                        self.recomputed(vreg, to, true, after),
+                        vreg,
+                        "recomputation of",
+                    ));
+                }
+                (None, Some(to)) => {
+                    arrivals.push(self.add(memory(self, result(to)), vreg, "reload of"))
+                }
+                (None, None) => unreachable!("a transfer has a register on one side"),
+            }
+        }
+        self.emit_moves(moves, [before, after], code, &mut arrivals);
+        code.extend(arrivals);
+    }
+
+    fn emit_moves(
+        &mut self,
+        mut moves: Vec<Move<'_>>,
+        around: [Point; 2],
+        code: &mut Vec<Inst>,
+        arrivals: &mut Vec<Inst>,
+    ) {
+        let target = self.problem.target();
+        let mut busy: Vec<_> = moves.iter().map(|it| it.to).collect();
+        while !moves.is_empty() {
+            let blocks = |a: usize, b: usize| a != b && target.overlap(moves[a].from, moves[b].to);
+            let all = 0..moves.len();
+            if let Some(ready) = all.clone().find(|&b| !all.clone().any(|a| blocks(a, b))) {
+                let Move { transfer, from, to } = moves.remove(ready);
+                code.push(self.add(
+                    InstData::copy(result(to), input(from)),
+                    transfer.vreg,
+                    "move of",
+                ));
+                continue;
+            }
+            let in_the_way = all.clone().find(|&a| all.clone().any(|b| blocks(a, b)));
+            let Move { transfer, from, to } =
+                moves.remove(in_the_way.expect("each waits for another"));
+            if let Some(aside) = self.idle_register(transfer, around, &busy) {
+                busy.push(aside);
+                code.push(self.add(
+                    InstData::copy(result(aside), input(from)),
+                    transfer.vreg,
+                    "swap of",
+                ));
+                moves.push(Move { transfer, from: aside, to });
+            } else {
+                let form =
+                    transfer.part.form.expect("a class that can be allocated can be spilled");
+                let slot = self.out.add_spill_slot(form);
+                code.push(self.add(
+                    self.slot_access(form, input(from), slot),
+                    transfer.vreg,
+                    "swap of",
+                ));
+                arrivals.push(self.add(
+                    self.slot_access(form, result(to), slot),
+                    transfer.vreg,
+                    "swap of",
+                ));
+            }
+        }
+    }
+
+    fn idle_register(
+        &self,
+        transfer: &Transfer,
+        around: [Point; 2],
+        busy: &[PReg],
+    ) -> Option<PReg> {
+        let (function, target) = (self.problem.function(), self.problem.target());
+        let class = target.part_class(function[transfer.vreg].class, transfer.part.index)?;
+        function.machine.order(class).iter().copied().find(|&reg| {
+            self.assignment.is_idle(reg, around[0])
+                && !self.problem.fixed.is_live(reg, around[1])
+                && self.assignment.saving_cost(reg) == 0.0
+                && !busy.iter().any(|&other| target.overlap(reg, other))
+        })
+    }
+}

@@ -1,0 +1,143 @@
+//! One value's live range as a graph. A *site* is a span within one block over which the value
+//! stays in one place; a *link* is a way from one site to the next, where it may change places.
+
+use ralab_mir::Block;
+use ralab_target::Lanes;
+use smallvec::SmallVec;
+
+use crate::problem::EdgePlace;
+use crate::{Occurrence, Point, Problem, Span, Value};
+
+#[derive(Default)]
+pub(crate) struct Web<'a> {
+    /// In order. Together they cover the points at which the value is live.
+    pub sites: Vec<Site<'a>>,
+    pub links: Vec<Link>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Site<'a> {
+    pub span: Span,
+    pub occurrence: Option<&'a Occurrence>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Link {
+    pub from: u32,
+    pub to: u32,
+    /// The lanes that flow along it.
+    pub lanes: Lanes,
+    pub frequency: f64,
+    /// Where its code goes. With none, the value can only stay or fall back to a slot that
+    /// already holds it.
+    pub place: Option<Place>,
+}
+
+/// A place for added code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Place {
+    /// Before the instruction with this early point.
+    Before(Point),
+    /// On an edge. `last` is the last point before it.
+    Edge { last: Point, to: Block, place: EdgePlace },
+}
+
+impl Link {
+    /// What code on this link costs beyond itself: the jump of a new block. The `cost` measure
+    /// does not count it, but the processor does.
+    pub fn toll(&self) -> f64 {
+        const JUMP: f64 = 0.1;
+        match self.place {
+            Some(Place::Edge { place: EdgePlace::Split, .. }) => JUMP * self.frequency,
+            _ => 0.0,
+        }
+    }
+}
+
+impl<'a> Web<'a> {
+    /// The web with a site for each occurrence and each gap between them, cut further at `cuts`,
+    /// which are sorted. A cut inside an occurrence is ignored.
+    pub fn new(problem: &Problem<'_>, value: Value<'a>, cuts: &[Point]) -> Web<'a> {
+        let mut web = Web::default();
+        web.add_sites(problem, value, cuts);
+        web.add_links(problem, value);
+        web
+    }
+
+    /// The site at a point where the value is live.
+    pub fn site_at(&self, point: Point) -> usize {
+        self.sites.partition_point(|site| site.span.end <= point)
+    }
+
+    fn add_sites(&mut self, problem: &Problem<'_>, value: Value<'a>, mut cuts: &[Point]) {
+        let timeline = problem.timeline();
+        let mut occurrences = value.occurrences().iter().peekable();
+        let mut stretches = value.stretches().iter().peekable();
+        let mut at = Point(0);
+        while let Some(first) = stretches.next() {
+            let mut run = first.span;
+            while let Some(next) = stretches.next_if(|next| next.span.start == run.end) {
+                run.end = next.span.end;
+            }
+            at = at.max(run.start);
+            while at < run.end {
+                let occurrence = occurrences.next_if(|next| next.span.start <= at);
+                let end = occurrence.map(|it| it.span.end).unwrap_or_else(|| {
+                    let block = timeline.block_at(at);
+                    cuts = &cuts[cuts.iter().take_while(|&&cut| cut <= at).count()..];
+                    let stops = [
+                        cuts.first().copied(),
+                        occurrences.peek().map(|next| next.span.start),
+                        timeline.cuts(block).iter().copied().find(|&cut| cut > at),
+                    ];
+                    stops
+                        .into_iter()
+                        .flatten()
+                        .fold(run.end.min(timeline.block(block).end), Point::min)
+                });
+                self.sites.push(Site { span: Span::new(at, end), occurrence });
+                at = end;
+            }
+        }
+    }
+
+    fn add_links(&mut self, problem: &Problem<'_>, value: Value<'a>) {
+        let timeline = problem.timeline();
+        let all = problem.target().lanes(value.class());
+        let lanes_at = |point| if value.is_tuple() { value.lanes_at(point) } else { all };
+        for (at, site) in self.sites.iter().enumerate() {
+            let block = timeline.block_at(site.span.start);
+            let point = site.span.end;
+            if let Some(next) = self.sites.get(at + 1)
+                && next.span.start == point
+                && point < timeline.block(block).end
+            {
+                let replaced = next.occurrence.map_or(Lanes::NONE, |it| it.writes - it.reads);
+                let lanes = (lanes_at(point.previous()) & lanes_at(point)) - replaced;
+                let place = timeline.is_boundary(point).then_some(Place::Before(point));
+                let (from, frequency) = (at as u32, timeline.frequency(block));
+                if !lanes.is_empty() {
+                    self.links.push(Link { from, to: from + 1, lanes, frequency, place });
+                }
+            }
+            let exits = timeline.exits(block).iter().filter(|exit| site.span.contains(exit.last));
+            let links = exits.filter_map(|exit| {
+                let entry = timeline.block(exit.to).start;
+                let to = self.site_at(entry);
+                self.sites.get(to).filter(|site| site.span.start == entry)?;
+                let lanes = value.lanes_at(exit.last) & lanes_at(entry);
+                let place = Place::Edge { last: exit.last, to: exit.to, place: exit.place };
+                let place = Some(place).filter(|_| exit.place != EdgePlace::Nowhere);
+                let link = Link {
+                    from: at as u32,
+                    to: to as u32,
+                    lanes,
+                    frequency: exit.frequency,
+                    place,
+                };
+                Some(link).filter(|_| !lanes.is_empty())
+            });
+            self.links.extend(links.collect::<SmallVec<[Link; 4]>>());
+        }
+    }
+}
