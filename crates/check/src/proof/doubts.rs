@@ -45,7 +45,7 @@ impl<'p, 'a> Doubts<'p, 'a> {
                 for op in operations(prover.graph, node, program, side) {
                     let forms = Form::of(program, op).equivalents(program.function.target(), true);
                     let has_effects = program.operations[op].has_effects;
-let shape = fingerprint((Form::canonical_shape(&forms), has_effects));
+                    let shape = fingerprint((Form::canonical_shape(&forms), has_effects));
                     shapes[side][op] = Some(shape);
                     counts.entry((node, shape)).or_default()[side] += 1;
                     totals.entry(shape).or_default()[side] += 1;

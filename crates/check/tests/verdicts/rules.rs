@@ -1,0 +1,56 @@
+//! The machine's rules, which hold whatever the values are.
+
+use super::*;
+
+#[test]
+fn a_tie_needs_one_register() {
+    let before = "%a:gr32 = COPY $edi ;; %r:gr32 = NOT32r %a ;; $eax = COPY %r ;; RET 0, $eax";
+    assert_right(X86, before, before);
+    assert_right(X86, before, "$eax = COPY $edi ;; $eax = NOT32r $eax ;; RET 0, $eax");
+    assert_rejected(X86, before, "$eax = NOT32r $edi ;; RET 0, $eax", "is tied to the result $eax");
+}
+
+#[test]
+fn an_early_clobber_result_overlaps_no_input_even_an_undefined_one() {
+    let before =
+        "%u:gpr64 = INIT_UNDEF ;; early-clobber %s:gpr32 = STXPX $x1, %u, $x2 ;; RET_ReallyLR";
+    let after =
+        |status, junk| format!("early-clobber {status} = STXPX $x1, {junk}, $x2 ;; RET_ReallyLR");
+    assert_right(AARCH64, before, &after("$w8", "$x9"));
+    assert_rejected(AARCH64, before, &after("$w1", "$x9"), "$w1 overlaps the input $x1");
+    assert_rejected(AARCH64, before, &after("$w9", "undef $x9"), "$w9 overlaps the input $x9");
+}
+
+#[test]
+fn two_results_need_two_registers() {
+    let before = "%a:gpr64, %b:gpr64 = LDPXi $x1, 0 ;; $x0 = COPY %b ;; RET_ReallyLR implicit $x0";
+    let after = "$x0, $x0 = LDPXi $x1, 0 ;; RET_ReallyLR implicit $x0";
+    assert_rejected(AARCH64, before, after, "the results $x0 and $x0 overlap");
+}
+
+#[test]
+fn an_operand_must_be_in_its_class() {
+    let before = "%a:gr64 = COPY $rdi ;; $rax = BSWAP64r $rax ;; $rax = POPCNT64rr %a, implicit-def $eflags ;; RET 0, $rax";
+    let after = edit(&edit(before, "%a:gr64", "$xmm0"), "%a", "$xmm0");
+    assert_rejected(X86, before, &after, "$xmm0 is not in the class gr64");
+}
+
+#[test]
+fn inline_assembly_names_its_own_classes() {
+    let target = ralab_target::Target::builtin(X86).unwrap();
+    let class = target.classes().position(|it| target.class_name(it) == "gr32_abcd").unwrap();
+    let program = |home: &str, class_name: &str| {
+        let flag = (class + 1) << 16 | 1 << 3 | 1;
+        format!(r#"{home}{class_name} = COPY $edi ;; INLINEASM &"", 1, {flag}, {home} ;; RET 0"#)
+    };
+    let before = program("%a", ":gr32_abcd");
+    assert_right(X86, &before, &program("$ecx", ""));
+    assert_rejected(X86, &before, &program("$esi", ""), "not in the class gr32_abcd");
+}
+
+#[test]
+fn a_reserved_register_is_not_for_allocation() {
+    let before = "%a:gr64 = COPY $rdi ;; $rax = COPY %a ;; RET 0, $rax";
+    let after = "$rsp = COPY $rdi ;; $rax = COPY $rsp ;; RET 0, $rax";
+    assert_rejected(X86, before, after, "the reserved register $rsp is written");
+}
