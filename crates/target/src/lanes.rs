@@ -61,13 +61,26 @@ impl Lanes {
     /// Given that a part occupies `self` in a whole, where the part's lanes `inner` are in the
     /// whole. Lanes beyond the part are dropped.
     pub fn deposit(self, inner: Lanes) -> Lanes {
+        if let Some(first) = self.start_of_run() {
+            return Lanes(inner.0 << first) & self;
+        }
         self.iter().enumerate().filter(|&(at, _)| inner.has(at)).map(|(_, lane)| lane).collect()
     }
 
     /// The inverse of [`deposit`](Self::deposit): which of the part's lanes are among the
     /// whole's lanes `outer`.
     pub fn extract(self, outer: Lanes) -> Lanes {
+        if let Some(first) = self.start_of_run() {
+            return Lanes((outer & self).0 >> first);
+        }
         self.iter().enumerate().filter(|&(_, lane)| outer.has(lane)).map(|(at, _)| at).collect()
+    }
+
+    /// The first lane, if the lanes are consecutive, as nearly all parts are.
+    fn start_of_run(self) -> Option<u32> {
+        let first = self.0.trailing_zeros();
+        let run = self.0.checked_shr(first)?;
+        (run & run.wrapping_add(1) == 0).then_some(first)
     }
 }
 

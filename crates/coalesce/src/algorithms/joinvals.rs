@@ -1,0 +1,127 @@
+//! LLVM's method: walk the blocks from the deepest loop outward, and join two registers if every
+//! value of each can be resolved against the other.
+//!
+//! After `RegisterCoalescer` and its class `JoinVals`. A copy that cannot be joined gets the same
+//! fallbacks: a cheap constant is rematerialised, and a copy back is removed.
+//!
+//! Departures: values are the joiner's, so equal ones are also found through partial copies and
+//! around loops, and lanes are told apart on every target. Commuting is not a fallback after the
+//! tie has been joined; instead a block's ties wait for its other copies, and then take whichever
+//! input fits. Partly redundant copies are not moved.
+//!
+//! `buggy-2012` is the same with the copy-back shortcut as it was until LLVM r166944, and without
+//! commuting, which in 2012 was tried after it.
+
+use std::cmp::Reverse;
+use std::ops::ControlFlow;
+
+use ralab_live::Slot;
+use ralab_target::OpcodeFlags;
+
+use super::until_settled;
+use crate::joiner::{Coverage, Overlap};
+use crate::{CoalesceError, Coalescer, CopyId, Joiner, Plan, Refusal};
+
+pub(super) struct JoinVals {
+    coverage: Coverage,
+}
+
+impl JoinVals {
+    pub const FIXED: JoinVals = JoinVals { coverage: Coverage::Full };
+    pub const BUGGY: JoinVals = JoinVals { coverage: Coverage::AnyLane };
+}
+
+impl Coalescer for JoinVals {
+    fn name(&self) -> &str {
+        match self.coverage {
+            Coverage::Full => "joinvals",
+            Coverage::AnyLane => "buggy-2012",
+        }
+    }
+
+    fn summary(&self) -> &str {
+        match self.coverage {
+            Coverage::Full => "LLVM's method: resolves the two registers value by value",
+            Coverage::AnyLane => "joinvals with LLVM's copy-back fault of 2012: WRONG on purpose",
+        }
+    }
+
+    fn commutes(&self) -> bool {
+        self.coverage == Coverage::Full
+    }
+
+    fn coalesce(&self, joiner: &mut Joiner<'_>) -> Result<(), CoalesceError> {
+        joiner.forward_reserved_registers();
+        joiner.inflate_classes();
+        until_settled(joiner, worklist(joiner), |joiner, copy| {
+            join(joiner, copy).or_else(|refusal| {
+                joiner.decline(copy, refusal);
+                self.fall_back(joiner, copy).ok_or(refusal)
+            })
+        });
+        Ok(())
+    }
+}
+
+impl JoinVals {
+    fn fall_back(&self, joiner: &mut Joiner<'_>, copy: CopyId) -> Option<()> {
+        let is_cheap = |inst| joiner.function().flags(inst).contains(OpcodeFlags::CHEAP);
+        if joiner.constant_source(copy).is_some_and(is_cheap) && joiner.rematerialise(copy) {
+            return Some(());
+        }
+        joiner.copy_back_with(copy, self.coverage)
+    }
+}
+
+/// Deeper loops first, then blocks with more edges, which are the harder to get right later.
+fn worklist(joiner: &Joiner<'_>) -> Vec<CopyId> {
+    let mut copies = joiner.copies();
+    copies.sort_by_cached_key(|&copy| {
+        let (copy, flow) = (joiner.copy(copy), &joiner.flow);
+        let edges = flow.cfg.predecessors(copy.block).len() + joiner.function().successors(copy.block).len();
+        let block = (Reverse((flow.loops.depth(copy.block), edges)), flow.slots.block(copy.block));
+        (block, copy.alternative.is_some())
+    });
+    copies
+}
+
+/// What happens to a value that starts while the other register is alive. A value that starts
+/// while it is not is LLVM's `CR_Keep`, and needs no look.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Resolution {
+    /// It is a copy of the other's value, so its definition goes.
+    Erase,
+    /// Both start at one place, such as a meeting of paths, and agree or use different lanes.
+    Merge,
+    /// It takes only lanes that the other does not need from there on.
+    Replace,
+    Impossible(Refusal),
+}
+
+fn resolve(plan: &Plan, overlap: &Overlap) -> Resolution {
+    match overlap.refusal(plan.class()) {
+        Some(refusal) => Resolution::Impossible(refusal),
+        None if overlap.at.slot() == Slot::Block => Resolution::Merge,
+        None if overlap.shared.is_empty() => Resolution::Replace,
+        None => Resolution::Erase,
+    }
+}
+
+fn join(joiner: &mut Joiner<'_>, copy: CopyId) -> Result<(), Refusal> {
+    if joiner.is_joined(copy) {
+        return Ok(());
+    }
+    let through = |source| {
+        let plan = joiner.plan(copy, &source)?;
+        let conflict = joiner.overlaps(&plan, |overlap| match resolve(&plan, &overlap) {
+            Resolution::Impossible(refusal) => ControlFlow::Break(refusal),
+            Resolution::Erase | Resolution::Merge | Resolution::Replace => ControlFlow::Continue(()),
+        });
+        conflict.break_value().map_or(Ok(plan), Err)
+    };
+    let data = joiner.copy(copy);
+    let commuted = |refusal| data.alternative.and_then(|it| through(it).ok()).ok_or(refusal);
+    let plan = through(data.source).or_else(commuted)?;
+    joiner.apply(&plan);
+    Ok(())
+}

@@ -1,0 +1,138 @@
+//! Whether two webs can share a register.
+//!
+//! They cannot if at some position they hold different values in one lane, or if one overwrites a
+//! lane that the other holds. The second happens where a result is dead or undefined in some
+//! lanes, or is written with the lanes around it. A copy that the join removes overwrites nothing.
+
+use std::ops::ControlFlow;
+
+use ralab_live::SlotIndex;
+use ralab_mir::{RegOperand, VReg};
+use ralab_target::{Class, Lanes};
+
+use super::align::Alignment;
+use super::{Fate, Joiner};
+use crate::Refusal;
+use crate::flow::{CopyId, Role, Span, Start};
+
+/// A way to join the two ends of a copy. It holds until the next change to either web.
+#[derive(Clone, Copy, Debug)]
+pub struct Plan {
+    pub(super) copy: CopyId,
+    pub(super) webs: [VReg; 2],
+    pub(super) alignment: Alignment,
+}
+
+impl Plan {
+    /// The webs of the destination and of the source.
+    pub fn webs(&self) -> [VReg; 2] {
+        self.webs
+    }
+
+    /// The class that the joined web would have.
+    pub fn class(&self) -> Class {
+        self.alignment.class
+    }
+
+    /// The lanes that each of [`webs`](Self::webs) would take in the joined web.
+    pub fn lanes(&self) -> [Lanes; 2] {
+        self.alignment.sides.map(|side| side.lanes)
+    }
+}
+
+/// A stretch in which two webs are both alive, in the lanes of the joined web.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Overlap {
+    /// Where the later of the two begins.
+    pub at: SlotIndex,
+    /// The lanes that both hold.
+    pub shared: Lanes,
+    /// Those of them in which the values differ.
+    pub different: Lanes,
+    /// The lanes of one that the other overwrites at `at`, without giving them a value.
+    pub clobbered: Lanes,
+}
+
+impl Overlap {
+    pub fn refusal(&self, class: Class) -> Option<Refusal> {
+        if !self.different.is_empty() {
+            Some(Refusal::Interference { at: self.at, class, lanes: self.different })
+        } else {
+            let refusal = Refusal::Clobber { at: self.at, class, lanes: self.clobbered };
+            (!self.clobbered.is_empty()).then_some(refusal)
+        }
+    }
+}
+
+impl Joiner<'_> {
+    /// Visits every overlap of a plan's webs, in time that depends on the smaller one.
+    pub(crate) fn overlaps<B>(
+        &self,
+        plan: &Plan,
+        mut visit: impl FnMut(Overlap) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        let spans = &self.flow.spans;
+        let occupancies = plan.webs.map(|web| &self.webs.webs[web].occupancy);
+        let large = usize::from(occupancies[1].len(spans) > occupancies[0].len(spans));
+        for few in occupancies[1 - large].iter(spans) {
+            for many in occupancies[large].within(spans, few.segment()) {
+                let sides = &plan.alignment.sides;
+                visit(self.overlap(plan, sides[1 - large].place(few), sides[large].place(many)))?;
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    pub(super) fn check_interference(&self, plan: &Plan) -> Result<(), Refusal> {
+        let judge = |it: Overlap| it.refusal(plan.class()).map_or(ControlFlow::Continue(()), ControlFlow::Break);
+        self.overlaps(plan, judge).break_value().map_or(Ok(()), Err)
+    }
+
+    fn overlap(&self, plan: &Plan, a: Span, b: Span) -> Overlap {
+        let at = a.start.max(b.start);
+        let [by_a, by_b] = [a, b].map(|it| if it.start == at { it.clobbered } else { Lanes::NONE });
+        let mut clobbered = by_a & (b.held | by_b) | by_b & a.held;
+        if !clobbered.is_empty() {
+            clobbered -= self.spared(plan, at);
+        }
+        let mut different = a.differences(&b, &self.flow.values);
+        let is_one_value = || {
+            plan.alignment.sides.iter().all(|side| side.is_whole())
+                && (a.held.contains(b.held) || b.held.contains(a.held))
+        };
+        if !self.options.lanes && !is_one_value() {
+            different = self.function.target().lanes(plan.class());
+        }
+        Overlap { at, shared: a.held & b.held, different, clobbered }
+    }
+
+    /// The lanes that the instruction at a position would leave alone after the join, though it
+    /// names them now.
+    fn spared(&self, plan: &Plan, at: SlotIndex) -> Lanes {
+        let Role::Copy(id) = self.flow.code.step(at).role else { return Lanes::NONE };
+        let copy = &self.flow.code.copies[id];
+        let after_join = |operand: &RegOperand, lanes: Lanes| {
+            let place = self.webs.places[operand.vreg()?];
+            let side = plan.webs.iter().position(|&web| web == place.web)?;
+            Some(plan.alignment.sides[side].lanes.deposit(place.lanes.deposit(lanes)))
+        };
+        let Some(to) = after_join(&copy.destination, copy.to) else { return Lanes::NONE };
+        let is_in_place = Some(to) == after_join(&copy.source, copy.from);
+        match self.fates[id] {
+            _ if is_in_place && (!copy.widens || self.has_its_zeros(id)) => ALL,
+            Fate::CopiedBack => ALL,
+            Fate::Narrowed(kept) => after_join(&copy.destination, copy.to - kept).unwrap_or_default(),
+            _ => Lanes::NONE,
+        }
+    }
+}
+
+const ALL: Lanes = Lanes(u64::MAX);
+
+/// A span as it is once the copy at `void` writes nothing.
+pub(super) fn without_write(span: Span, void: SlotIndex) -> Span {
+    match span.start == void.register() {
+        true => Span { cause: Start::Inherited, clobbered: Lanes::NONE, ..span },
+        false => span,
+    }
+}

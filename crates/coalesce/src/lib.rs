@@ -1,0 +1,126 @@
+//! Register coalescing: removing copies by giving both their ends one register.
+//!
+//! A [`Coalescer`] only decides. The [`Joiner`] checks each request against the lanes and values of
+//! the whole function, and does all the editing. So a coalescer cannot make wrong code, and a
+//! whole one is this short:
+//!
+//! ```
+//! use ralab_coalesce::{CoalesceError, Coalescer, Joiner};
+//!
+//! struct Heaviest;
+//!
+//! impl Coalescer for Heaviest {
+//!     fn name(&self) -> &str {
+//!         "heaviest"
+//!     }
+//!
+//!     fn coalesce(&self, joiner: &mut Joiner<'_>) -> Result<(), CoalesceError> {
+//!         for copy in joiner.affinities() {
+//!             let _ = joiner.join(copy);
+//!         }
+//!         Ok(())
+//!     }
+//! }
+//! ```
+//!
+//! Algorithms that think in terms of an interference graph use [`graph::Problem`], and then run on
+//! graphs from files too.
+//!
+//! This crate never depends on the allocators or on the checker.
+
+mod algorithms;
+mod flow;
+pub mod graph;
+mod joiner;
+mod report;
+mod scan;
+mod sets;
+
+use ralab_mir::{Function, Stage};
+
+pub use algorithms::{coalescer_named, coalescers};
+pub use flow::{CopyData, CopyId};
+pub use joiner::{Joiner, Place, Plan};
+pub use report::{Bound, Decision, Outcome, Refusal, Report};
+
+/// A strategy for choosing which copies to remove.
+pub trait Coalescer: Send + Sync {
+    /// The name that `--coalescer` takes.
+    fn name(&self) -> &str;
+
+    /// One line about it, for lists.
+    fn summary(&self) -> &str {
+        ""
+    }
+
+    /// Makes its requests of the joiner.
+    fn coalesce(&self, joiner: &mut Joiner<'_>) -> Result<(), CoalesceError>;
+
+    /// Does the same on a graph, if it needs no more than that.
+    fn coalesce_graph(&self, _problem: &mut graph::Problem<'_, '_>) -> Result<(), CoalesceError> {
+        Err(CoalesceError::NeedsCode(self.name().into()))
+    }
+
+    /// Whether a copy that feeds a tie may also be removed by commuting the instruction. Such
+    /// copies then have an [`alternative`](CopyData::alternative).
+    fn commutes(&self) -> bool {
+        false
+    }
+}
+
+/// Settings for every coalescer.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Whether lanes are told apart. If not, two registers that are alive at once interfere unless
+    /// they are copies of each other as wholes.
+    pub lanes: bool,
+    /// Whether to fill in [`Report::decisions`].
+    pub explain: bool,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options { lanes: true, explain: false }
+    }
+}
+
+/// Why a function was not coalesced.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum CoalesceError {
+    /// The function is at too early a stage.
+    #[error("the function still has PHIs or untied operands: lower it first")]
+    NotLowered,
+    /// The function is beyond what the strategy can do in reasonable time.
+    #[error("{what} exceeds the limit of {limit}; `lanes`, `boissinot` and `joinvals` have none")]
+    TooLarge {
+        /// What was counted.
+        what: &'static str,
+        /// The most that is taken.
+        limit: usize,
+    },
+    /// The strategy cannot run on a bare graph.
+    #[error("`{0}` works on code, not on a graph")]
+    NeedsCode(String),
+    /// The strategy failed in a way of its own.
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// Coalesces a function that is at [`Stage::Virtual`]. After an error it is still a right
+/// function, though it may have changed.
+pub fn coalesce(
+    function: &mut Function,
+    coalescer: &dyn Coalescer,
+    options: &Options,
+) -> Result<Report, CoalesceError> {
+    match function.stage() {
+        Stage::Phis | Stage::ThreeAddress => return Err(CoalesceError::NotLowered),
+        Stage::Allocated => return Ok(Report::default()),
+        Stage::Virtual => {}
+    }
+    let mut joiner = Joiner::new(function, coalescer, options);
+    coalescer.coalesce(&mut joiner)?;
+    Ok(joiner.finish())
+}
