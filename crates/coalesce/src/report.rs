@@ -118,9 +118,9 @@ pub enum Refusal {
     #[error("no class aligns its ends")]
     Classes {
         /// The class of the destination's web.
-        destination: Class,
+        to: Class,
         /// The class of the source's web.
-        source: Class,
+        from: Class,
     },
     /// Some instruction could no longer be allocated.
     #[error("the budget has too few registers of the joined class")]

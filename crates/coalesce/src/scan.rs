@@ -11,8 +11,9 @@ pub(crate) const HORIZON: usize = 128;
 pub(crate) fn is_removable(function: &Function, block: Block, position: usize) -> bool {
     let insts = &function[block].insts;
     let (inst, data) = (insts[position], &function[insts[position]]);
-    let is_pure = matches!(data.opcode, Opcode::COPY | Opcode::SUBREG_TO_REG | Opcode::IMPLICIT_DEF)
-        || function.is_rematerialisable(inst);
+    let is_pure =
+        matches!(data.opcode, Opcode::COPY | Opcode::SUBREG_TO_REG | Opcode::IMPLICIT_DEF)
+            || function.is_rematerialisable(inst);
     is_pure
         && !data.bundled
         && insts.get(position + 1).is_none_or(|&next| !function[next].bundled)
@@ -41,7 +42,8 @@ pub(crate) fn is_dead_after(
             return false;
         }
         data.defs().filter_map(RegOperand::preg).for_each(|written| open -= lanes(written));
-        let is_lost = |mask| open.iter().all(|it| !target.preserves_unit(mask, target.units(reg)[it]));
+        let is_lost =
+            |mask| open.iter().all(|it| !target.preserves_unit(mask, target.units(reg)[it]));
         if open.is_empty() || data.mask().is_some_and(is_lost) {
             return true;
         }

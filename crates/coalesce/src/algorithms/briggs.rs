@@ -32,4 +32,6 @@ impl Coalescer for Briggs {
     }
 }
 
-pub(super) const REFUSAL: Refusal = Refusal::Declined("Briggs's test fails: the joined node would have too many significant neighbours");
+pub(super) const REFUSAL: Refusal = Refusal::Declined(
+    "Briggs's test fails: the joined node would have too many significant neighbours",
+);

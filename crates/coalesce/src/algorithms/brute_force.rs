@@ -28,7 +28,11 @@ impl Coalescer for BruteForce {
 
     fn coalesce_graph(&self, problem: &mut Problem<'_, '_>) -> Result<(), CoalesceError> {
         problem.join_all(problem.graph().affinities(), |graph, merge| {
-            (graph.passes_briggs(merge) || graph.passes_george(merge) || graph.passes_simplification(merge)).then_some(()).ok_or(REFUSAL)
+            (graph.passes_briggs(merge)
+                || graph.passes_george(merge)
+                || graph.passes_simplification(merge))
+            .then_some(())
+            .ok_or(REFUSAL)
         });
         Ok(())
     }

@@ -32,4 +32,6 @@ impl Coalescer for George {
     }
 }
 
-pub(super) const REFUSAL: Refusal = Refusal::Declined("George's test fails: each end would gain a significant neighbour or lose registers");
+pub(super) const REFUSAL: Refusal = Refusal::Declined(
+    "George's test fails: each end would gain a significant neighbour or lose registers",
+);

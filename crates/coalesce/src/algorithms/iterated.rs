@@ -60,7 +60,7 @@ impl Worklists {
         let ready = (0..order.len()).collect();
         let mut lists = Worklists { order, open, ready, simplify, freeze, spill, joins };
         for (rank, &affinity) in lists.order.iter().enumerate() {
-            graph.ends(affinity).into_iter().for_each(|end| drop(lists.open[end].insert(rank)));
+            graph.ends(affinity).into_iter().for_each(|end| _ = lists.open[end].insert(rank));
         }
         graph.nodes().filter(|&it| graph.find(it) == it).for_each(|node| lists.file(graph, node));
         lists
@@ -96,7 +96,8 @@ impl Worklists {
     }
 
     fn unfile(&mut self, node: Node) {
-        let _ = self.simplify.remove(&node) || self.freeze.remove(&node) || self.spill.remove(&node);
+        let _ =
+            self.simplify.remove(&node) || self.freeze.remove(&node) || self.spill.remove(&node);
     }
 
     fn remove(&mut self, graph: &mut Graph, node: Node) {
@@ -120,7 +121,8 @@ impl Worklists {
         let affinity = self.order[rank];
         let ends @ [a, b] = problem.graph().ends(affinity);
         let smaller = ends.into_iter().min_by_key(|&it| problem.graph().neighbours(it).len());
-        let shared: Vec<_> = smaller.iter().flat_map(|&it| problem.graph().neighbours(it)).collect();
+        let shared: Vec<_> =
+            smaller.iter().flat_map(|&it| problem.graph().neighbours(it)).collect();
         let result = problem.join_if(affinity, test);
         if result.is_err_and(|refusal| !refusal.is_final()) {
             return;
@@ -129,7 +131,10 @@ impl Worklists {
         if result.is_ok() && a != b {
             self.joins.push(affinity);
             self.combine(graph, ends);
-            shared.into_iter().filter(|it| !ends.contains(it)).for_each(|it| self.relieve(graph, it));
+            shared
+                .into_iter()
+                .filter(|it| !ends.contains(it))
+                .for_each(|it| self.relieve(graph, it));
         }
         self.close(graph, rank);
     }

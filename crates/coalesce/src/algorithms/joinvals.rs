@@ -78,7 +78,8 @@ fn worklist(joiner: &Joiner<'_>) -> Vec<CopyId> {
     let mut copies = joiner.copies();
     copies.sort_by_cached_key(|&copy| {
         let (copy, flow) = (joiner.copy(copy), &joiner.flow);
-        let edges = flow.cfg.predecessors(copy.block).len() + joiner.function().successors(copy.block).len();
+        let edges = flow.cfg.predecessors(copy.block).len()
+            + joiner.function().successors(copy.block).len();
         let block = (Reverse((flow.loops.depth(copy.block), edges)), flow.slots.block(copy.block));
         (block, copy.alternative.is_some())
     });
@@ -115,7 +116,9 @@ fn join(joiner: &mut Joiner<'_>, copy: CopyId) -> Result<(), Refusal> {
         let plan = joiner.plan(copy, &source)?;
         let conflict = joiner.overlaps(&plan, |overlap| match resolve(&plan, &overlap) {
             Resolution::Impossible(refusal) => ControlFlow::Break(refusal),
-            Resolution::Erase | Resolution::Merge | Resolution::Replace => ControlFlow::Continue(()),
+            Resolution::Erase | Resolution::Merge | Resolution::Replace => {
+                ControlFlow::Continue(())
+            }
         });
         conflict.break_value().map_or(Ok(plan), Err)
     };

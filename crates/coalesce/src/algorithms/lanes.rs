@@ -24,11 +24,13 @@ impl Coalescer for ByLanes {
         joiner.forward_reserved_registers();
         joiner.inflate_classes();
         let copies = joiner.copies();
-        copies.iter().for_each(|&copy| drop(joiner.narrow(copy)));
+        copies.iter().for_each(|&copy| _ = joiner.narrow(copy));
         let mut order = joiner.affinities();
         order.sort_by(|&a, &b| {
             let [a, b] = [a, b].map(|it| joiner.copy(it));
-            b.weight.total_cmp(&a.weight).then(a.alternative.is_some().cmp(&b.alternative.is_some()))
+            b.weight
+                .total_cmp(&a.weight)
+                .then(a.alternative.is_some().cmp(&b.alternative.is_some()))
         });
         until_settled(joiner, order, |joiner, copy| joiner.join(copy));
         for copy in copies {

@@ -19,8 +19,8 @@ use ralab_live::{Cfg, Frequencies, Loops, SlotIndex, SlotIndexes};
 use ralab_mir::{Function, VReg};
 
 pub(crate) use spans::{Span, Spans, Start};
-pub use steps::{CopyData, CopyId};
 pub(crate) use steps::{Access, Role, Step};
+pub use steps::{CopyData, CopyId};
 pub(crate) use values::{Content, Value, Values};
 
 /// The result of the analysis.

@@ -182,7 +182,8 @@ impl Lister<'_> {
         operands: impl Iterator<Item = RegOperand> + Clone,
     ) {
         let first = self.code.accesses.len();
-        let is_outer_read = |it: &RegOperand| it.is_read() && !it.flags.contains(RegFlags::INTERNAL);
+        let is_outer_read =
+            |it: &RegOperand| it.is_read() && !it.flags.contains(RegFlags::INTERNAL);
         operands.clone().filter(is_outer_read).for_each(|it| self.add_access(first, it));
         operands.filter(RegOperand::is_def).for_each(|it| self.add_access(first, it));
         self.count_crowd(first);

@@ -81,7 +81,8 @@ impl Values {
 
     /// The write that made a value. A join has none.
     pub fn birth(&self, value: Value) -> Option<Birth> {
-        let birth = *self.births[..self.births.partition_point(|it| it.content.0 <= value.0)].last()?;
+        let birth =
+            *self.births[..self.births.partition_point(|it| it.content.0 <= value.0)].last()?;
         birth.lanes.has((value.0 - birth.content.0) as usize).then_some(birth)
     }
 
@@ -255,7 +256,9 @@ impl Walk<'_> {
             self.values.set(content, to, self.values.get(source, from));
         }
         if copy.widens {
-            (write.written - copy.to).iter().for_each(|it| self.values.set(content, it, Value::ZERO));
+            (write.written - copy.to)
+                .iter()
+                .for_each(|it| self.values.set(content, it, Value::ZERO));
         }
         content
     }

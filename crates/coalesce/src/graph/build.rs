@@ -59,7 +59,9 @@ fn add_edges(joiner: &Joiner<'_>, graph: &mut Graph) -> Result<(), CoalesceError
     let mut spans = Vec::new();
     for (node, data) in &graph.nodes {
         let bank = target.class(data.kind.class).bank;
-        spans.extend(data.register.iter().flat_map(|&it| joiner.spans(it)).map(|it| (bank, it, node)));
+        spans.extend(
+            data.register.iter().flat_map(|&it| joiner.spans(it)).map(|it| (bank, it, node)),
+        );
     }
     let is_news = |span: &Span| {
         let is_meeting = || flow.cfg.predecessors(flow.slots.block_at(span.start)).len() > 1;

@@ -13,7 +13,8 @@ impl Graph {
     /// Briggs's test: the merged node is trivially colourable among its significant neighbours.
     pub fn passes_briggs(&self, merge: &Merge) -> bool {
         let mut significant = Census::default();
-        for node in self.neighbours_after(merge).filter(|&it| self.is_significant_after(merge, it)) {
+        for node in self.neighbours_after(merge).filter(|&it| self.is_significant_after(merge, it))
+        {
             significant.add(self.kind(node).class);
         }
         self.palette.is_trivial(merge.kind, &significant)
@@ -25,7 +26,9 @@ impl Graph {
         let [a, b] = merge.nodes;
         let absorbs = |kept: Node, gone: Node| {
             let is_harmless = |other| {
-                other == kept || self.interfere(other, kept) || !self.is_significant_after(merge, other)
+                other == kept
+                    || self.interfere(other, kept)
+                    || !self.is_significant_after(merge, other)
             };
             !self.is_precoloured(gone)
                 && self.kind(kept).class == merge.kind.class

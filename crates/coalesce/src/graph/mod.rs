@@ -60,7 +60,7 @@ impl Graph {
         assert!(precoloured <= nodes.min(colours), "each precoloured node needs a colour");
         let mut graph = Graph::new(Palette::new(None, colours));
         let kind = graph.palette.kind(Class::new(0), Vec::new());
-        (0..nodes).for_each(|_| drop(graph.add_node(kind, None)));
+        (0..nodes).for_each(|_| _ = graph.add_node(kind, None));
         graph.precoloured = precoloured;
         for a in 0..precoloured {
             (0..a).for_each(|b| graph.add_edge(Node::new(a), Node::new(b)));

@@ -101,7 +101,9 @@ impl Palette {
     /// The registers that a node can take, best first.
     pub fn registers(&self, kind: Kind) -> Rc<[PReg]> {
         let list = || {
-            let Some(machine) = self.machine else { return (0..self.colours).map(PReg::new).collect() };
+            let Some(machine) = self.machine else {
+                return (0..self.colours).map(PReg::new).collect();
+            };
             let (target, obstacles) = (machine.target(), self.obstacles.borrow());
             let avoids = |&reg: &PReg| {
                 obstacles[kind.obstacles as usize].iter().all(|obstacle| match *obstacle {
@@ -127,7 +129,8 @@ impl Palette {
         let Some(machine) = self.machine else {
             return neighbours.0.iter().map(|it| it.1 as usize).sum::<usize>() < self.colours;
         };
-        self.is_unlimited() || self.squeeze(machine, kind.class, neighbours) < self.registers(kind).len()
+        self.is_unlimited()
+            || self.squeeze(machine, kind.class, neighbours) < self.registers(kind).len()
     }
 
     fn squeeze(&self, machine: &Machine, class: Class, neighbours: &Census) -> usize {

@@ -114,7 +114,8 @@ type Shape = (Class, [SubReg; 2]);
 
 /// The second register as a part of the first, or as all of it.
 fn inside(target: &Target, (wide, at): Part, (narrow, from): Part) -> Option<Shape> {
-    let shape = |index| Some((target.matching_subclass(wide, index, narrow)?, [SubReg::WHOLE, index]));
+    let shape =
+        |index| Some((target.matching_subclass(wide, index, narrow)?, [SubReg::WHOLE, index]));
     if from.is_whole() {
         return shape(at);
     }

@@ -36,7 +36,9 @@ impl Joiner<'_> {
             return false;
         };
         let mut clobbers = data.defs().filter_map(RegOperand::preg);
-        if !clobbers.all(|reg| self.is_dead_after(&copy, reg, None)) || data.defs().any(RegOperand::is_early_clobber) {
+        if !clobbers.all(|reg| self.is_dead_after(&copy, reg, None))
+            || data.defs().any(RegOperand::is_early_clobber)
+        {
             return false;
         }
         drop(clobbers);
@@ -100,13 +102,16 @@ impl Joiner<'_> {
             Some(is_real && birth.lanes.len() == width && birth.value(width - 1) == Some(top))
         };
         zeros.is_empty()
-            || function.written_lanes(&copy.destination).contains(zeros) && is_zeroed() == Some(true)
+            || function.written_lanes(&copy.destination).contains(zeros)
+                && is_zeroed() == Some(true)
     }
 
     fn constant_origin(&self, copy: &CopyData) -> Option<Origin> {
         let read = self.flow.code.access(copy.slot, copy.source.vreg()?, false)?;
-        let write = copy.destination.vreg().and_then(|it| self.flow.code.access(copy.slot, it, true));
-        let needed = write.map_or(copy.from, |it| copy.from.deposit(copy.to.extract(it.needed_after)));
+        let write =
+            copy.destination.vreg().and_then(|it| self.flow.code.access(copy.slot, it, true));
+        let needed =
+            write.map_or(copy.from, |it| copy.from.deposit(copy.to.extract(it.needed_after)));
         let origin = self.origin(read, copy.from, needed)?;
         let data = &self.function[origin.inst];
         let is_alone = data.regs().filter(|it| it.vreg().is_some()).count() == 1;
@@ -172,7 +177,8 @@ impl Joiner<'_> {
         let mut result = RegOperand::write(vreg).at(copy.destination.subreg);
         let named = function.lanes(&result);
         if width < named.len() {
-            result.subreg = target.subreg_of(function[vreg].class, named.deposit(Lanes::first(width)))?;
+            result.subreg =
+                target.subreg_of(function[vreg].class, named.deposit(Lanes::first(width)))?;
         }
         let write = self.flow.code.access(copy.slot, vreg, true)?;
         if width > named.len() || function.written_lanes(&result) != write.written {
@@ -195,4 +201,3 @@ impl Joiner<'_> {
         scan::is_dead_after(self.function, copy.block, position, reg, except)
     }
 }
-

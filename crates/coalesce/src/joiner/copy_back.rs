@@ -62,8 +62,9 @@ impl Joiner<'_> {
         let earlier = (0..back.slot.number()).step_by(SlotIndex::SPACING as usize).rev();
         let steps = earlier.take(HORIZON).map(|at| code.step(SlotIndex::from_bits(at)));
         for step in steps.take_while(|step| step.inst.is_some()) {
-            let writes =
-                |web| code.accesses(step).iter().any(|it| it.is_def && self.place(it.vreg).web == web);
+            let writes = |web| {
+                code.accesses(step).iter().any(|it| it.is_def && self.place(it.vreg).web == web)
+            };
             match step.role {
                 Role::Copy(id) if self.is_joined(id) && !self.copy(id).widens => {}
                 Role::Copy(id) if writes(a) => {

@@ -8,11 +8,13 @@ pub(super) fn inflate(function: &mut Function) {
     let target = function.target();
     // None once the register is known to keep its class.
     let largest = |class| Some(target.class(class).inflates_to).filter(|&it| it != class);
-    let mut classes: PrimaryMap<VReg, _> = function.vregs.values().map(|it| largest(it.class)).collect();
+    let mut classes: PrimaryMap<VReg, _> =
+        function.vregs.values().map(|it| largest(it.class)).collect();
     for (_, inst) in function.code() {
         for (at, operand) in function[inst].indexed_regs() {
             let Some(vreg) = operand.vreg() else { continue };
-            classes[vreg] = classes[vreg].and_then(|it| constrain(target, it, &function[inst], at, operand));
+            classes[vreg] =
+                classes[vreg].and_then(|it| constrain(target, it, &function[inst], at, operand));
         }
     }
     for (vreg, class) in classes {

@@ -84,7 +84,9 @@ impl Joiner<'_> {
     }
 
     pub(super) fn check_interference(&self, plan: &Plan) -> Result<(), Refusal> {
-        let judge = |it: Overlap| it.refusal(plan.class()).map_or(ControlFlow::Continue(()), ControlFlow::Break);
+        let judge = |it: Overlap| {
+            it.refusal(plan.class()).map_or(ControlFlow::Continue(()), ControlFlow::Break)
+        };
         self.overlaps(plan, judge).break_value().map_or(Ok(()), Err)
     }
 
@@ -121,7 +123,9 @@ impl Joiner<'_> {
         match self.fates[id] {
             _ if is_in_place && (!copy.widens || self.has_its_zeros(id)) => ALL,
             Fate::CopiedBack => ALL,
-            Fate::Narrowed(kept) => after_join(&copy.destination, copy.to - kept).unwrap_or_default(),
+            Fate::Narrowed(kept) => {
+                after_join(&copy.destination, copy.to - kept).unwrap_or_default()
+            }
             _ => Lanes::NONE,
         }
     }

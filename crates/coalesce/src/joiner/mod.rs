@@ -135,7 +135,8 @@ impl<'a> Joiner<'a> {
     /// Whether both ends of a copy are in the same place.
     pub fn is_joined(&self, copy: CopyId) -> bool {
         let data = self.copy(copy);
-        self.coincide(data, &data.source) || data.alternative.is_some_and(|it| self.coincide(data, &it))
+        self.coincide(data, &data.source)
+            || data.alternative.is_some_and(|it| self.coincide(data, &it))
     }
 
     /// How the ends of a copy can be joined, or why they cannot. Changes nothing.
@@ -262,12 +263,11 @@ impl<'a> Joiner<'a> {
         if webs[0] == webs[1] {
             return Err(Refusal::OtherLanes);
         }
-        let [a, b] = [(to, ends[0]), (from, ends[1])].map(|(vreg, end)| {
-            (self.class(vreg), self.renamed(end).subreg)
-        });
+        let [a, b] = [(to, ends[0]), (from, ends[1])]
+            .map(|(vreg, end)| (self.class(vreg), self.renamed(end).subreg));
         let flags = |vreg: VReg| &self.function[self.function[vreg].flags];
         let alignment = self.aligner.align(a, b).filter(|_| flags(to) == flags(from));
-        let alignment = alignment.ok_or(Refusal::Classes { destination: a.0, source: b.0 })?;
+        let alignment = alignment.ok_or(Refusal::Classes { to: a.0, from: b.0 })?;
         let has_room = |&web: &VReg| {
             let web = &self.webs.webs[web];
             self.aligner.leaves_room(web.class, alignment.class, web.crowd)

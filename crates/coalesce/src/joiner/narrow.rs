@@ -25,7 +25,11 @@ impl Joiner<'_> {
         };
         let elements = self.elements(copy);
         let has_parts = |&lanes: &Lanes| self.piece(copy, lanes).is_some();
-        if !self.options.lanes || copy.widens || elements.len() < 2 || !elements.iter().all(has_parts) {
+        if !self.options.lanes
+            || copy.widens
+            || elements.len() < 2
+            || !elements.iter().all(has_parts)
+        {
             return false;
         }
         let kept = copy.to.deposit(touched(elements, copy.to.extract(delivered)));
@@ -38,13 +42,16 @@ impl Joiner<'_> {
     pub(super) fn pieces(&self, copy: &CopyData, missing: Lanes) -> SmallVec<[Piece; 4]> {
         let elements = self.elements(copy);
         let wanted = touched(elements, copy.to.extract(missing));
-        let mut rest: &[Lanes] = &elements.iter().filter(|it| wanted.contains(**it)).copied().collect::<Vec<_>>();
+        let mut rest: &[Lanes] =
+            &elements.iter().filter(|it| wanted.contains(**it)).copied().collect::<Vec<_>>();
         let [to, from] = [(copy.destination, copy.to), (copy.source, copy.from)]
             .map(|(end, lanes)| end.vreg().map(|it| (self.place(it), lanes)));
-        let shift = to.zip(from).filter(|(to, from)| to.0.web == from.0.web).map(|(to, from)| {
-            (to.0.lanes.deposit(to.1), from.0.lanes.deposit(from.1))
-        });
-        let longest = if shift.is_some_and(|(to, from)| to.overlaps(from)) { 1 } else { rest.len() };
+        let shift = to
+            .zip(from)
+            .filter(|(to, from)| to.0.web == from.0.web)
+            .map(|(to, from)| (to.0.lanes.deposit(to.1), from.0.lanes.deposit(from.1)));
+        let longest =
+            if shift.is_some_and(|(to, from)| to.overlaps(from)) { 1 } else { rest.len() };
         let mut pieces = SmallVec::<[Piece; 4]>::new();
         while !rest.is_empty() {
             let run = |count: usize| rest[..count].iter().fold(Lanes::NONE, |all, &it| all | it);

@@ -73,8 +73,8 @@ impl Joiner<'_> {
     fn describe_refusal(&self, refusal: Refusal) -> String {
         let name = |class| self.function.target().class_name(class);
         match refusal {
-            Refusal::Classes { destination, source } => {
-                format!("no class aligns {} with {} here", name(destination), name(source))
+            Refusal::Classes { to, from } => {
+                format!("no class aligns {} with {} here", name(to), name(from))
             }
             Refusal::Budget { class } => {
                 format!("the budget has too few registers of {} for one instruction", name(class))
@@ -84,7 +84,11 @@ impl Joiner<'_> {
                 format!("two values would share {lanes} {}", self.name_position(at))
             }
             Refusal::Clobber { at, class, lanes } => {
-                format!("{} would be overwritten {}", self.name_lanes(class, lanes), self.name_position(at))
+                format!(
+                    "{} would be overwritten {}",
+                    self.name_lanes(class, lanes),
+                    self.name_position(at)
+                )
             }
             other => other.to_string(),
         }
@@ -94,7 +98,8 @@ impl Joiner<'_> {
         let target = self.function.target();
         let name = |lanes| Some(target.subreg_name(target.subreg_of(class, lanes)?));
         let elements = target.grains(class).iter().filter(|it| it.overlaps(lanes));
-        let names: Option<Vec<_>> = elements.map(|&it| name(it).filter(|_| lanes.contains(it))).collect();
+        let names: Option<Vec<_>> =
+            elements.map(|&it| name(it).filter(|_| lanes.contains(it))).collect();
         let class_name = target.class_name(class);
         match (name(lanes), names) {
             (Some(""), _) => format!("all of a {class_name}"),

@@ -54,7 +54,7 @@ impl Joiner<'_> {
         for (inst, data) in edits.instructions {
             match inst {
                 Some(inst) => function[inst] = data,
-                None => drop(function.insts.push(data)),
+                None => _ = function.insts.push(data),
             }
         }
         for (vreg, data) in function.vregs.iter_mut() {
@@ -146,14 +146,16 @@ impl Joiner<'_> {
         let pieces = self.pieces(copy, missing);
         let moved = pieces.iter().fold(Lanes::NONE, |all, piece| all | piece.lanes);
         let place = self.place(copy.destination.vreg()?);
-        let others = self.held_across(place.web, copy.slot) - place.lanes.deposit(copy.to.deposit(moved));
+        let others =
+            self.held_across(place.web, copy.slot) - place.lanes.deposit(copy.to.deposit(moved));
         for (at, piece) in pieces.iter().enumerate() {
             let mut data = self.function[copy.inst].clone();
             data.operands[0] = piece.destination.into();
             data.operands[1] = piece.source.into();
             let mut data = self.translated(data, copy.slot);
             let (to, from) = data.as_copy().expect("a piece of a copy is one");
-            let forgets = at == 0 && others.is_empty() && !to.subreg.is_whole() && to.reg != from.reg;
+            let forgets =
+                at == 0 && others.is_empty() && !to.subreg.is_whole() && to.reg != from.reg;
             data.operands[0].as_reg_mut()?.flags.set(RegFlags::UNDEF, forgets);
             self.emit(edits, (at == 0).then_some(copy.inst), data);
         }
@@ -185,7 +187,9 @@ impl Joiner<'_> {
         let (code, at) = (&self.flow.code, self.flow.slots.inst(inst));
         let write = code.accesses(code.step(at)).last().expect("it has a virtual result");
         let occupancy = &self.webs.of(write.vreg).occupancy;
-        if !write.needed_after.is_empty() && held(occupancy.at(&self.flow.spans, at.register())).is_empty() {
+        if !write.needed_after.is_empty()
+            && held(occupancy.at(&self.flow.spans, at.register())).is_empty()
+        {
             let result = RegOperand::write(self.place(write.vreg).web);
             let data = InstData::new(Opcode::IMPLICIT_DEF, smallvec![result.into()]);
             self.emit(edits, Some(inst), InstData { line: self.function[inst].line, ..data });
@@ -240,7 +244,8 @@ impl Joiner<'_> {
             for result in data.defs().map(|it| self.renamed(*it)).filter(|it| it.reg == new.reg) {
                 others -= target.written_lanes(class, result.subreg).unwrap_or_default();
             }
-            let is_read = data.reads().any(|it| it.vreg().is_some_and(|it| self.place(it).web == web));
+            let is_read =
+                data.reads().any(|it| it.vreg().is_some_and(|it| self.place(it).web == web));
             new.flags.set(RegFlags::UNDEF, others.is_empty() && !is_read);
         }
         new

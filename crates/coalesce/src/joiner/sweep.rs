@@ -84,7 +84,10 @@ fn separate(function: &mut Function, cfg: &Cfg) {
     }
     // An instruction that reads and writes a register is in one piece for both.
     for (inst, old, new) in renamed {
-        function[inst].regs_mut().filter(|it| it.vreg() == Some(old)).for_each(|it| it.reg = new.into());
+        function[inst]
+            .regs_mut()
+            .filter(|it| it.vreg() == Some(old))
+            .for_each(|it| it.reg = new.into());
     }
 }
 
@@ -105,13 +108,15 @@ struct Pieces {
 impl Pieces {
     fn scan(&mut self, function: &Function, block: Block, is_wanted: impl Fn(VReg) -> bool) {
         let first = self.mentions.len();
-        let early_exit = function.successors(block).filter_map(|to| function.early_exit(block, to)).min();
+        let early_exit =
+            function.successors(block).filter_map(|to| function.early_exit(block, to)).min();
         for (position, &inst) in function[block].insts.iter().enumerate() {
             let (data, own) = (&function[inst], self.mentions.len());
             let operands = data.regs().filter(|it| it.is_def() || it.is_read());
             for vreg in operands.filter_map(RegOperand::vreg).filter(|&it| is_wanted(it)) {
                 if self.mentions[own..].iter().all(|it| it.1 != vreg) {
-                    let continues = data.regs().any(|it| it.vreg() == Some(vreg) && keeps_value(it));
+                    let continues =
+                        data.regs().any(|it| it.vreg() == Some(vreg) && keeps_value(it));
                     let node = if continues { self.reach(vreg, block) } else { self.sets.add() };
                     if !continues && early_exit.is_some_and(|exit| exit < position) {
                         let earlier = self.current[vreg].filter(|it| it.0 == block).map(|it| it.1);

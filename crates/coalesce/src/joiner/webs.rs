@@ -51,9 +51,8 @@ pub(crate) struct Undo {
 impl Webs {
     /// Every register alone.
     pub fn new(function: &Function, flow: &Flow) -> Webs {
-        let place = |web: VReg| {
-            Place { web, index: SubReg::WHOLE, lanes: function.all_lanes(web.into()) }
-        };
+        let place =
+            |web: VReg| Place { web, index: SubReg::WHOLE, lanes: function.all_lanes(web.into()) };
         let web = |vreg: VReg| Web {
             class: function[vreg].class,
             crowd: flow.code.crowds[vreg],
@@ -99,7 +98,8 @@ impl Webs {
                 let old = self.places[member];
                 undo.places.extend(undoable.then_some((member, old)));
                 let index = target.compose(alignment.class, at.index, old.index).expect(COMPOSES);
-                self.places[member] = Place { web: kept, index, lanes: at.lanes.deposit(old.lanes) };
+                self.places[member] =
+                    Place { web: kept, index, lanes: at.lanes.deposit(old.lanes) };
             }
         };
         relocate(&other.members, &gone_at);
