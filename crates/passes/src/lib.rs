@@ -2,18 +2,24 @@
 //!
 //! [`lower`] takes it from SSA form to [`Stage::Virtual`]: it eliminates PHIs by a
 //! [`PhiStrategy`], gives tied operands one register, and expands the instructions that assemble
-//! tuples.
+//! tuples. The optional [`passes`] then work at that stage.
 //!
 //! This crate must never depend on a coalescer, an allocator or the checker, except in its tests.
 
+mod copy_prop;
+mod dag;
 mod edit;
 mod liveness;
 mod phis;
+mod schedule;
 mod two_address;
 
 use ralab_mir::{Function, Inst, Stage};
 
+pub use copy_prop::propagate_copies;
+pub use dag::{Dag, DagBuilder, Dependence, Link, Node};
 pub use phis::{PendingEdges, PhiStrategy, eliminate_phis};
+pub use schedule::schedule;
 pub use two_address::lower_two_address;
 
 /// Does whatever remains to bring a function to [`Stage::Virtual`]. After coalescing, the caller
@@ -29,6 +35,34 @@ pub fn lower(function: &mut Function, strategy: PhiStrategy) -> Result<PendingEd
         lower_two_address(function)?;
     }
     Ok(pending)
+}
+
+/// An optional pass over a function at [`Stage::Virtual`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Pass {
+    /// Its name on the command line and in experiments.
+    pub name: &'static str,
+    /// What it does, in a line.
+    pub summary: &'static str,
+    /// Runs it.
+    pub run: fn(&mut Function),
+}
+
+/// The optional passes.
+pub fn passes() -> &'static [Pass] {
+    &[
+        Pass {
+            name: "copy-prop",
+            summary: "propagates copies by lane, and folds negation and absolute value into readers",
+            run: propagate_copies,
+        },
+        Pass {
+            name: "schedule",
+            summary: "reorders each block to lower register pressure and free copies",
+            run: schedule,
+        },
+    ]
 }
 
 /// An instruction that cannot be lowered.
