@@ -152,7 +152,8 @@ inline void addCommute(const Recipe &recipe, Probe &probe, const MCInstrDesc &op
   int64_t unchanged = 0;
   for (int64_t value = 0; value < count; value++) {
     auto result = tryCommute(probe, opcode, a, b, varies ? std::optional(value) : std::nullopt);
-    if (!result || becomes.value_or(result->first) != result->first)
+    // A shift count that is out of range has no commuted form.
+    if (!result || becomes.value_or(result->first) != result->first || result->second < 0)
       continue;
     becomes = result->first;
     unchanged += result->second == value;

@@ -15,6 +15,7 @@
 //! This crate knows no coalescer or allocator of ours. It is the one place that names targets and
 //! their opcodes, since the quirks of llc are not part of any machine's description.
 
+mod analysis;
 mod cache;
 mod emit;
 mod error;
@@ -27,6 +28,7 @@ mod passes;
 mod platform;
 mod tools;
 
+pub use analysis::print_analysis;
 pub use emit::{Format, emit};
 pub use error::LlvmError;
 pub use execute::{Execution, Workload};
