@@ -43,7 +43,8 @@ fn without_value_numbers(line: &str) -> String {
 fn intervals_are_those_of_llvm() {
     for (text, module) in corpus() {
         let printed = print_analysis(&text, "live-intervals").unwrap();
-        let sections: Vec<_> = printed.split("Live intervals for machine function").skip(1).collect();
+        let sections: Vec<_> =
+            printed.split("Live intervals for machine function").skip(1).collect();
         assert_eq!(sections.len(), module.functions.len());
         for (function, section) in module.functions.iter().zip(sections) {
             let ours = print_intervals(function, &SlotIndexes::compute(function)).to_string();
@@ -75,7 +76,11 @@ fn frequencies_are_within_a_hundredth_of_llvms_on_reducible_graphs() {
             let numbers = section.split("float = ").skip(1).map(|it| it.split(',').next().unwrap());
             for (&block, theirs) in function.layout.iter().zip(numbers) {
                 let (ours, theirs) = (frequencies.block(block), theirs.parse::<f64>().unwrap());
-                assert!((ours - theirs).abs() <= theirs / 100.0, "{}: {ours}, {theirs}", function.name);
+                assert!(
+                    (ours - theirs).abs() <= theirs / 100.0,
+                    "{}: {ours}, {theirs}",
+                    function.name
+                );
                 (compared, worst) = (compared + 1, worst.max((ours / theirs - 1.0).abs()));
             }
         }

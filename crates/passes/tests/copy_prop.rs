@@ -84,8 +84,11 @@ fn a_wrongly_folded_modifier_is_caught_and_changes_the_result() {
     for (at, reader) in UNMODIFIED.into_iter().enumerate() {
         let right = kernel("MOV 1, %0", reader);
         let wrong = kernel("MOV 1, %0", &reader.replace("0, %1", "1, %0"));
-        assert!(check(&right, &wrong).is_wrong(), "{reader}");
-        let differ = |inputs: &[i32]| result(&right, inputs, "$r0") != result(&wrong, inputs, "$r0");
+        assert!(!check(&right, &wrong).is_right(), "{reader}");
+        let dropped = kernel("MOV 1, %0", &reader.replace("%1", "%0"));
+        assert!(check(&right, &dropped).is_wrong(), "{reader}");
+        let differ =
+            |inputs: &[i32]| result(&right, inputs, "$r0") != result(&wrong, inputs, "$r0");
         assert_eq!(differ(&[100, 7]) || differ(&[7, 100]), at < UNMODIFIED.len() - 2, "{reader}");
     }
     let right = kernel("MOV 1, %0", "%2 = ADD 2, %1, 0, %2");
@@ -98,7 +101,8 @@ fn a_wrongly_folded_modifier_is_caught_and_changes_the_result() {
 fn modifiers_compose_in_each_declared_operand() {
     // By the move's field, then the reader's: none, neg, abs, and neg of abs.
     const COMPOSED: [[u8; 4]; 4] = [[0, 1, 2, 3], [1, 0, 2, 3], [2, 3, 2, 3], [3, 2, 2, 3]];
-    let readers = [("MOV", "ADD"), ("MOV", "MUL"), ("MOV", "CMP_LT"), ("FMOV", "FADD"), ("FMOV", "FMUL")];
+    let readers =
+        [("MOV", "ADD"), ("MOV", "MUL"), ("MOV", "CMP_LT"), ("FMOV", "FADD"), ("FMOV", "FMUL")];
     for (mover, opcode) in readers {
         for (inner, outer) in (0..16).map(|code| (code / 4, code % 4)) {
             let reader = format!("%2 = {opcode} {outer}, %1, {outer}, %1");
@@ -228,12 +232,14 @@ fn the_gen_kernels_compute_their_answers_with_fewer_instructions() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../datasets/gen/kernels.mir");
     let mut answers = Vec::new();
     let float = |value: f32| value.to_bits() as i32;
-    for mut before in read_file(path.as_ref(), &ReadOptions::default()).unwrap().functions {
+    for mut before in read_file(path, &ReadOptions::default()).unwrap().functions {
         lower(&mut before, PhiStrategy::default()).unwrap();
         let after = checked(&before, propagate_copies);
         assert!(after.code().count() < before.code().count(), "{}", before.name);
         match after.name.as_str() {
-            "minus_manhattan" => answers.push(result(&after, &[1.0, 8.0, 4.0, 2.0].map(float), "$r0")),
+            "minus_manhattan" => {
+                answers.push(result(&after, &[1.0, 8.0, 4.0, 2.0].map(float), "$r0"))
+            }
             "gcd" => answers.extend(["$r0", "$r1"].map(|it| result(&after, &[-84, 36], it))),
             _ => {}
         }

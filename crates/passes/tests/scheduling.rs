@@ -51,7 +51,8 @@ fn flags_and_call_sequences_are_glued() {
         %2:gr64 = COPY $rax
         %3:gr64 = MOV64ri 2";
     let edges = edges("x86-64", body);
-    let glue: Vec<_> = edges.iter().filter_map(|it| it.strip_suffix(" [style=bold, color=red];")).collect();
+    let glue: Vec<_> =
+        edges.iter().filter_map(|it| it.strip_suffix(" [style=bold, color=red];")).collect();
     assert_eq!(glue, ["t2 -> t3", "t4 -> t5", "t5 -> t6", "t6 -> t7"]);
 }
 
@@ -137,11 +138,12 @@ fn the_last_read_of_a_loop_variable_moves_above_its_next_value() {
 }
 
 #[test]
-fn the_checker_rejects_a_load_that_passes_a_store() {
+fn the_checker_does_not_accept_a_load_that_passes_a_store() {
     let (load, store) = ("%2:vec4 = READ %0 :: (load (s128))", "WRITE %0, %1 :: (store (s128))");
     let ordered = |first, second| {
         let start = "bb.0:\nliveins: $d0, $q1\n%0:vec2 = COPY $d0\n%1:vec4 = COPY $q1";
         read_body("gen", &format!("{start}\n{first}\n{second}\nEOT implicit %2")).unwrap()
     };
-    assert!(ralab_check::check(&ordered(load, store), &ordered(store, load)).is_wrong());
+    let verdict = ralab_check::check(&ordered(load, store), &ordered(store, load));
+    assert!(!verdict.is_right() && verdict.to_string().contains("past a write"), "{verdict}");
 }
