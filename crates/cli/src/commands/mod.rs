@@ -1,0 +1,63 @@
+//! The commands, each in a file with an `Arguments` and a `run`.
+
+use ralab_experiment::Registry;
+
+/// How a command ended, if its input was good.
+pub enum Outcome {
+    /// Done and right: exit 0.
+    Right,
+    /// A check or a row failed: exit 1.
+    Failed,
+}
+
+impl Outcome {
+    fn failed_if(failed: bool) -> Outcome {
+        if failed { Outcome::Failed } else { Outcome::Right }
+    }
+}
+
+/// An error here is bad input or usage: it is printed, and the exit status is 2.
+pub type Fallible<T = Outcome> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+mod alloc;
+mod check;
+mod coalesce;
+mod completions;
+mod list;
+mod merge;
+mod report;
+mod run;
+mod stats;
+mod view;
+
+macro_rules! commands {
+    ($($variant:ident $module:ident,)*) => {
+        #[derive(clap::Subcommand)]
+        pub enum Command {
+            $($variant($module::Arguments),)*
+        }
+
+        impl Command {
+            pub fn run(self, registry: &Registry) -> Fallible {
+                match self {
+                    $(Command::$variant(arguments) => $module::run(arguments, registry),)*
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    Run run,
+    Merge merge,
+    Report report,
+    View view,
+
+    List list,
+    Coalesce coalesce,
+    Alloc alloc,
+    Check check,
+    Stats stats,
+
+    Completions completions,
+}

@@ -1,0 +1,104 @@
+//! `ralab view`.
+
+use std::path::PathBuf;
+
+use ralab_experiment::{
+    Choice, Configuration, Error, Experiment, Pipeline, Registry, Results, Trial,
+};
+use ralab_mir::{Function, Module};
+use ralab_report::Highlight;
+
+use super::{Fallible, Outcome};
+use crate::arguments::{Allocating, Reading, function_named};
+use crate::output;
+
+/// Draw one function under one or two configurations, as a page
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  ralab view builtin/x86-64/hash --function sha256_block --regs 8
+  ralab view in.mir --function f --coalescer briggs --against 'chaitin + coloring'")]
+pub struct Arguments {
+    /// The MIR file
+    file: PathBuf,
+    /// The function [default: the only one]
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+    /// A second configuration to show beside the first, as reports name it:
+    /// '[PASS + ]COALESCER[ + ALLOCATOR][, lanes off]'
+    #[arg(long, value_name = "CONFIGURATION")]
+    against: Option<String>,
+    /// Where to write the page, or - for standard output
+    #[arg(short, long, value_name = "OUT", default_value = "view.html")]
+    output: PathBuf,
+    #[command(flatten)]
+    strategies: Allocating,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+pub fn run(arguments: Arguments, registry: &Registry) -> Fallible {
+    let module = arguments.reading.read(&arguments.file)?;
+    let function = function_named(&module, arguments.function.as_deref())?;
+    let mut first = arguments.strategies.configuration();
+    first.allocator.take_if(|_| !module.target.can_allocate());
+    let second = arguments.against.map(|label| labelled(&label, &first, registry)).transpose()?;
+    let mut sides = Vec::new();
+    for configuration in std::iter::once(first).chain(second) {
+        let trial = explain(Pipeline::new(registry, &configuration)?, &module, function)?;
+        sides.push((configuration, trial));
+    }
+    output::write(
+        &arguments.output,
+        &ralab_report::view(&arguments.file.to_string_lossy(), &sides),
+    )?;
+    output::note(format_args!("The page is {}", arguments.output.display()));
+    Ok(Outcome::failed_if(sides.iter().any(|(_, trial)| trial.status().is_failure())))
+}
+
+/// The page for one of a report's wins or losses. A side whose row is only recorded is left out.
+pub(super) fn of_highlight(
+    experiment: &Experiment,
+    registry: &Registry,
+    results: &Results,
+    highlight: &Highlight<'_>,
+) -> Result<String, Error> {
+    let input = &results.inputs[highlight.subject.input];
+    let module = experiment.reload(input)?;
+    let function =
+        function_named(&module, Some(&highlight.subject.function)).map_err(Error::new)?;
+    let mut sides = Vec::new();
+    for row in [highlight.subject, highlight.baseline].into_iter().filter(|row| !row.recorded) {
+        let configuration = &results.configurations[row.configuration];
+        let trial = explain(experiment.pipeline(registry, configuration)?, &module, function)?;
+        sides.push((configuration.clone(), trial));
+    }
+    Ok(ralab_report::view(&input.file, &sides))
+}
+
+fn explain(mut pipeline: Pipeline, module: &Module, function: &Function) -> Result<Trial, Error> {
+    pipeline.settings.explain = true;
+    let alone =
+        Module { target: module.target, ir: module.ir.clone(), functions: vec![function.clone()] };
+    Ok(pipeline.run(alone)?.remove(0))
+}
+
+/// The configuration with this label, under the budget of `like`, and allocating if it does.
+fn labelled(label: &str, like: &Configuration, registry: &Registry) -> Fallible<Configuration> {
+    let names = label.strip_suffix(", lanes off");
+    let mut configuration = Configuration::default();
+    configuration.lanes = names.is_none();
+    configuration.budget = like.budget.clone();
+    let choices = names.unwrap_or(label).split('+').map(|name| name.trim().parse());
+    let mut choices: Vec<Choice> = choices.collect::<Result<_, String>>()?;
+    configuration.allocator = match choices.len() {
+        1 => like.allocator.clone(),
+        _ => like.allocator.as_ref().and_then(|_| choices.pop()),
+    };
+    configuration.coalescer = choices.pop().ok_or("--against names no coalescer")?;
+    let mut lowerings = registry.list(ralab_experiment::Kind::Lowering);
+    if choices.first().is_some_and(|first| lowerings.any(|(name, _)| name == first.name)) {
+        configuration.lowering = choices.remove(0);
+    }
+    configuration.passes = choices;
+    Ok(configuration)
+}

@@ -1,0 +1,58 @@
+//! The `ralab` command line, as a library.
+//!
+//! A crate with strategies of its own adds them to a [`Registry`] and calls [`main`]. It then has
+//! every command, with its strategies beside the built-in ones:
+//!
+//! ```no_run
+//! use ralab::{Findings, Kind, Registry, Strategy};
+//!
+//! fn main() -> std::process::ExitCode {
+//!     let mut registry = Registry::builtin();
+//!     registry.add(Kind::Pass, "idle", "Leaves the function as it is", |_parameters| {
+//!         Ok(Strategy::per_function(|_function, _settings| Ok(Findings::default())))
+//!     });
+//!     ralab::main(&registry)
+//! }
+//! ```
+//!
+//! This crate reads arguments and prints. The work is done in the others.
+
+mod arguments;
+mod commands;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+pub use ralab_experiment::{
+    Failure, FileOutput, Findings, Kind, Parameters, Registry, Settings, Status, Strategy,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  ralab run                                   The built-in experiment; open out/quick/report.html
+  ralab alloc in.mir -o out.mir --regs 8      Coalesce, allocate and check one file
+  ralab check before.mir after.mir            Judge any tool's output
+  ralab stats builtin/x86-64/hash             Count a file of the built-in corpus
+
+Exit status: 0 done and right, 1 a check or a row failed, 2 bad input or usage.";
+
+/// A register-allocation research workbench on LLVM Machine IR
+#[derive(Parser)]
+#[command(name = "ralab", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+/// Runs the command in this process's arguments, with these strategies.
+pub fn main(registry: &Registry) -> ExitCode {
+    match Cli::parse().command.run(registry) {
+        Ok(commands::Outcome::Right) => ExitCode::SUCCESS,
+        Ok(commands::Outcome::Failed) => ExitCode::from(1),
+        Err(error) => {
+            output::note(format_args!("error: {error}"));
+            ExitCode::from(2)
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Printing that a closed pipe cannot turn into a panic.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+
+use crate::commands::Fallible;
+
+/// Writes to standard output as it is. A reader that has gone away is no error.
+pub fn print(text: impl Display) -> Fallible<()> {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    match write!(out, "{text}").and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("cannot write to standard output: {error}").into())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes a value as one line of JSON to standard output.
+pub fn print_json(value: &impl serde::Serialize) -> Fallible<()> {
+    print(format_args!("{}\n", serde_json::to_string(value)?))
+}
+
+/// Writes a line to standard error.
+pub fn note(text: impl Display) {
+    // There is nowhere left to report a failure of standard error.
+    let _ = writeln!(io::stderr(), "{text}");
+}
+
+/// Writes a file atomically, or standard output if the path is `-`.
+pub fn write(path: &Path, text: &str) -> Fallible<()> {
+    if path == Path::new("-") {
+        return print(text);
+    }
+    Ok(ralab_experiment::write_atomically(path, text.as_bytes())?)
+}

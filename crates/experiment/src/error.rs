@@ -1,0 +1,52 @@
+//! Bad input, with its place and cause.
+
+use std::fmt::{self, Display};
+use std::path::Path;
+
+/// Input that cannot be used, or a file that cannot be read or written.
+#[derive(Clone, Debug)]
+pub struct Error(String);
+
+impl Error {
+    /// An error with no place, or whose cause names its own.
+    pub fn new(cause: impl Display) -> Error {
+        Error(cause.to_string())
+    }
+
+    /// An error about a whole file.
+    pub fn in_file(path: impl AsRef<Path>, cause: impl Display) -> Error {
+        Error(format!("{}: {cause}", path.as_ref().display()))
+    }
+
+    /// An error about one line of a file.
+    pub fn at_line(path: impl AsRef<Path>, line: usize, cause: impl Display) -> Error {
+        Error(format!("{}:{line}: {cause}", path.as_ref().display()))
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Says that `word` is no known `kind`, with the nearest of `known` or else a list of them.
+pub fn unknown<'a>(kind: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const LISTED: usize = 20;
+    let known: Vec<_> = known.into_iter().collect();
+    let likeness = |name: &&str| strsim::jaro_winkler(&word.to_lowercase(), &name.to_lowercase());
+    let nearest = known.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    match nearest {
+        None => format!("unknown {kind} `{word}`; there are none"),
+        Some(name) if likeness(name) > 0.8 => {
+            format!("unknown {kind} `{word}`; did you mean `{name}`?")
+        }
+        Some(_) => {
+            let more = if known.len() > LISTED { ", ..." } else { "" };
+            let list = known[..known.len().min(LISTED)].join(", ");
+            format!("unknown {kind} `{word}`; choose from {list}{more}")
+        }
+    }
+}

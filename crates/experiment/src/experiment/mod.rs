@@ -1,0 +1,237 @@
+//! An experiment file: which functions, under which configurations, against which baseline.
+
+mod matrix;
+mod node;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use glob::Pattern;
+use ralab_mir::Module;
+use ralab_target::Target;
+
+use self::matrix::MatrixReader;
+use self::node::{Node, Source};
+use crate::corpus::{self, CorpusEntry, Input};
+use crate::{Configuration, Error, InputRecord, Measure, Pipeline, Registry, unknown};
+
+/// The version of the experiment file. A later ralab reads every earlier one.
+const FORMAT: u64 = 1;
+
+const KEYS: [&str; 16] = [
+    "format",
+    "name",
+    "description",
+    "corpus",
+    "targets",
+    "target",
+    "functions",
+    "exclude",
+    "matrix",
+    "baseline",
+    "subject",
+    "measure",
+    "seed",
+    "time_limit",
+    "recorded",
+    "execute",
+];
+
+/// An experiment whose every key and name is known to be valid.
+pub struct Experiment {
+    pub(crate) path: PathBuf,
+    pub(crate) text: String,
+    is_builtin: bool,
+    pub(crate) name: String,
+    pub(crate) description: String,
+    corpus: Vec<CorpusEntry>,
+    /// The targets to keep; all if empty.
+    targets: Vec<String>,
+    /// The target to read every file as, whatever its triple.
+    pub(crate) target: Option<&'static Target>,
+    /// The hash of that target's file, if it has one.
+    pub(crate) target_hash: Option<String>,
+    functions: Option<Vec<Pattern>>,
+    exclude: Vec<Pattern>,
+    pub(crate) configurations: Vec<Configuration>,
+    pub(crate) baseline: usize,
+    pub(crate) subject: Option<usize>,
+    pub(crate) measure: Measure,
+    pub(crate) seed: u64,
+    time_limit: Option<Duration>,
+    pub(crate) recorded: bool,
+    pub(crate) execute: bool,
+}
+
+impl Experiment {
+    /// The experiment that `ralab run` runs when it is given none.
+    pub fn quick(registry: &Registry) -> Result<Experiment, Error> {
+        let text = include_str!("../../quick.toml");
+        let quick = Experiment::parse(text, Path::new("quick.toml"), registry)?;
+        Ok(Experiment { is_builtin: true, ..quick })
+    }
+
+    /// Reads an experiment file.
+    pub fn load(path: &Path, registry: &Registry) -> Result<Experiment, Error> {
+        let text = std::fs::read_to_string(path).map_err(|cause| Error::in_file(path, cause))?;
+        Experiment::parse(&text, path, registry)
+    }
+
+    /// Reads the text of an experiment file. Paths in it start from the folder of `path`.
+    pub fn parse(text: &str, path: &Path, registry: &Registry) -> Result<Experiment, Error> {
+        let source = Source { path, text };
+        let document = source.parse()?;
+        let root = source.root(&document);
+        root.optional("format", check_format)?;
+        root.with_keys(&KEYS)?;
+        let folder = path.parent().unwrap_or(path);
+        let reader = MatrixReader { registry, folder };
+        let matrix = root.get("matrix").ok_or_else(|| root.error("there is no [matrix]"))?;
+        let configurations = reader.configurations(matrix)?;
+        let baseline = root.optional("baseline", |it| reader.find(it, &configurations))?;
+        let baseline = baseline.unwrap_or(0);
+        let subject = root.optional("subject", |it| reader.find(it, &configurations))?;
+        let allocates = configurations[baseline].allocator.is_some();
+        let usual_measure = if allocates { Measure::Cost } else { Measure::WeightedMoves };
+        let corpus = root.get("corpus").ok_or_else(|| root.error("there is no `corpus`"))?;
+        let target = root.optional("target", |it| target(it, folder))?;
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let experiment = Experiment {
+            path: path.to_owned(),
+            text: text.to_owned(),
+            is_builtin: false,
+            name: root.optional("name", Node::text)?.unwrap_or(&stem).to_owned(),
+            description: root.optional("description", Node::text)?.unwrap_or("").trim().to_owned(),
+            corpus: corpus.each(corpus_entry)?,
+            targets: root.optional("targets", |it| it.each(target_name))?.unwrap_or_default(),
+            target: target.as_ref().map(|it| it.0),
+            target_hash: target.and_then(|it| it.1),
+            functions: root.optional("functions", |it| it.each(pattern))?,
+            exclude: root.optional("exclude", |it| it.each(pattern))?.unwrap_or_default(),
+            configurations,
+            baseline,
+            subject,
+            measure: root.optional("measure", measure)?.unwrap_or(usual_measure),
+            seed: root.optional("seed", Node::number)?.unwrap_or(0),
+            time_limit: root.optional("time_limit", seconds)?,
+            recorded: root.optional("recorded", Node::switch)?.unwrap_or(false),
+            execute: root.optional("execute", Node::switch)?.unwrap_or(false),
+        };
+        match root.get("functions").or(root.get("exclude")).filter(|_| experiment.execute) {
+            Some(filter) => Err(filter.error("`execute` needs every function of a program")),
+            None => Ok(experiment),
+        }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The pipeline that it runs for a configuration.
+    pub fn pipeline(
+        &self,
+        registry: &Registry,
+        configuration: &Configuration,
+    ) -> Result<Pipeline, Error> {
+        let mut pipeline = Pipeline::in_folder(registry, configuration, self.folder())?;
+        pipeline.settings.seed = self.seed;
+        pipeline.time_limit = self.time_limit;
+        Ok(pipeline)
+    }
+
+    /// Reads again the file that some rows were made from.
+    pub fn reload(&self, record: &InputRecord) -> Result<Module, Error> {
+        let input = self.inputs()?.into_iter().find(|input| input.file == record.file);
+        match input.map(|input| input.load(self.target)).transpose()? {
+            Some((module, hash)) if hash == record.hash => Ok(module),
+            _ => Err(Error::in_file(&record.file, "has changed since its rows were made")),
+        }
+    }
+
+    /// The files of the corpus, each once.
+    pub(crate) fn inputs(&self) -> Result<Vec<Input>, Error> {
+        let mut inputs = Vec::new();
+        for entry in &self.corpus {
+            let found = corpus::inputs(entry, self.folder(), &self.targets);
+            inputs.extend(found.map_err(|cause| Error::at_line(&self.path, entry.line, cause))?);
+        }
+        let mut seen = HashSet::new();
+        inputs.retain(|input| seen.insert(input.file.clone()));
+        Ok(inputs)
+    }
+
+    pub(crate) fn takes_target(&self, name: &str) -> bool {
+        self.targets.is_empty() || self.targets.iter().any(|target| target == name)
+    }
+
+    pub(crate) fn takes_function(&self, name: &str) -> bool {
+        let any = |patterns: &Vec<Pattern>| patterns.iter().any(|pattern| pattern.matches(name));
+        self.functions.as_ref().is_none_or(any) && !any(&self.exclude)
+    }
+
+    pub(crate) fn command(&self) -> String {
+        match self.is_builtin {
+            true => "ralab run".to_owned(),
+            false => format!("ralab run {}", crate::shell_word(&self.path.to_string_lossy())),
+        }
+    }
+
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+}
+
+fn check_format(node: Node<'_>) -> Result<(), Error> {
+    match node.number()? {
+        FORMAT => Ok(()),
+        other => Err(node.error(format_args!("this ralab reads format {FORMAT}, not {other}"))),
+    }
+}
+
+/// A path, or a table with a path and how to compile it.
+fn corpus_entry(node: Node<'_>) -> Result<CorpusEntry, Error> {
+    let path = if node.is_table() {
+        node.with_keys(&["path", "flags", "stage"])?;
+        node.get("path").ok_or_else(|| node.error("a corpus entry needs a `path`"))?
+    } else {
+        node
+    };
+    Ok(CorpusEntry {
+        path: path.text()?.to_owned(),
+        flags: node.optional("flags", Node::texts)?.unwrap_or_default(),
+        stage: node.optional("stage", Node::text)?.map(str::to_owned),
+        line: node.line(),
+    })
+}
+
+fn target(node: Node<'_>, folder: &Path) -> Result<(&'static Target, Option<String>), Error> {
+    let file = folder.join(node.text()?);
+    let hash = std::fs::read(&file).ok().map(|bytes| blake3::hash(&bytes).to_string());
+    let name = if hash.is_some() { file.to_string_lossy() } else { node.text()?.into() };
+    Ok((corpus::target_named(&name).map_err(|cause| node.error(cause))?, hash))
+}
+
+fn target_name(node: Node<'_>) -> Result<String, Error> {
+    let name = node.text()?;
+    match Target::builtin_names().any(|known| known == name) {
+        true => Ok(name.to_owned()),
+        false => Err(node.error(unknown("target", name, Target::builtin_names()))),
+    }
+}
+
+fn pattern(node: Node<'_>) -> Result<Pattern, Error> {
+    Pattern::new(node.text()?).map_err(|cause| node.error(cause))
+}
+
+fn measure(node: Node<'_>) -> Result<Measure, Error> {
+    let (name, known) = (node.text()?, Measure::ALL.iter().map(|measure| measure.name()));
+    Measure::named(name).ok_or_else(|| node.error(unknown("measure", name, known)))
+}
+
+fn seconds(node: Node<'_>) -> Result<Duration, Error> {
+    let seconds = node.scalar()?.parse().ok().filter(|&seconds| seconds > 0.0);
+    let limit = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    limit.ok_or_else(|| node.error("a time limit is a number of seconds above 0"))
+}

@@ -1,0 +1,96 @@
+//! The table of strategies.
+
+use std::path::Path;
+
+use crate::{Choice, Parameters, Strategy, unknown};
+
+/// The place of a strategy in the pipeline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Kind {
+    /// Takes SSA or three-address code to what a coalescer expects.
+    Lowering,
+    /// Runs before the coalescer.
+    Pass,
+    /// Removes copies.
+    Coalescer,
+    /// Gives every value a register or a stack slot.
+    Allocator,
+}
+
+impl Kind {
+    /// Its name in a sentence.
+    pub fn name(self) -> &'static str {
+        match self {
+            Kind::Lowering => "lowering",
+            Kind::Pass => "pass",
+            Kind::Coalescer => "coalescer",
+            Kind::Allocator => "allocator",
+        }
+    }
+}
+
+/// Strategies by kind and name.
+pub struct Registry {
+    entries: Vec<Entry>,
+}
+
+struct Entry {
+    kind: Kind,
+    name: String,
+    summary: String,
+    build: Box<Constructor>,
+}
+
+type Constructor = dyn Fn(&mut Parameters<'_>) -> Result<Strategy, String> + Send + Sync;
+
+impl Registry {
+    /// The strategies that come with ralab.
+    pub fn builtin() -> Registry {
+        let mut registry = Registry { entries: Vec::new() };
+        crate::strategies::register(&mut registry);
+        registry
+    }
+
+    /// Adds a strategy, which `build` makes from its parameters.
+    ///
+    /// # Panics
+    ///
+    /// If the name is taken.
+    pub fn add(
+        &mut self,
+        kind: Kind,
+        name: &str,
+        summary: &str,
+        build: impl Fn(&mut Parameters<'_>) -> Result<Strategy, String> + Send + Sync + 'static,
+    ) {
+        assert!(self.find(kind, name).is_none(), "there is already a {} `{name}`", kind.name());
+        let (name, summary) = (name.to_owned(), summary.to_owned());
+        self.entries.push(Entry { kind, name, summary, build: Box::new(build) });
+    }
+
+    /// The name and summary of each strategy of a kind.
+    pub fn list(&self, kind: Kind) -> impl Iterator<Item = (&str, &str)> {
+        let entries = self.entries.iter().filter(move |entry| entry.kind == kind);
+        entries.map(|entry| (entry.name.as_str(), entry.summary.as_str()))
+    }
+
+    pub(crate) fn build(
+        &self,
+        kind: Kind,
+        choice: &Choice,
+        folder: &Path,
+    ) -> Result<Strategy, String> {
+        let entry = self
+            .find(kind, &choice.name)
+            .ok_or_else(|| unknown(kind.name(), &choice.name, self.list(kind).map(|it| it.0)))?;
+        let mut parameters = Parameters::new(choice, folder);
+        let strategy = (entry.build)(&mut parameters)?;
+        parameters.reject_unasked()?;
+        Ok(strategy)
+    }
+
+    fn find(&self, kind: Kind, name: &str) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.kind == kind && entry.name == name)
+    }
+}

@@ -1,0 +1,183 @@
+//! Running an experiment.
+//!
+//! As many files are open as there are threads, and no more, so memory follows the largest files
+//! and not the corpus. The functions of each file share one rayon pool. Rows are sorted at the
+//! end, so the order in which they finish leaves no trace.
+
+mod file;
+mod journal;
+mod recording;
+mod shard;
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::thread;
+
+use self::file::FileRows;
+use self::journal::Journal;
+use self::recording::Recording;
+pub use self::shard::Shard;
+use crate::corpus::Input;
+use crate::strategy::Work;
+use crate::{Error, Experiment, Pipeline, Provenance, Registry, Results};
+
+/// How to run an experiment. Nothing here changes a count.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct RunOptions {
+    /// The folder for the journal of finished rows.
+    pub out: PathBuf,
+    /// The number of threads; 0 for one on each core.
+    pub jobs: usize,
+    /// The share of the rows to make, if not all.
+    pub shard: Option<Shard>,
+    /// Whether to ignore the rows of earlier runs.
+    pub fresh: bool,
+    /// Told how the run goes.
+    pub progress: Arc<dyn Fn(Progress<'_>) + Send + Sync>,
+}
+
+impl RunOptions {
+    /// The options for a whole, silent run on every core.
+    pub fn new(out: impl Into<PathBuf>) -> RunOptions {
+        let progress = Arc::new(|_: Progress<'_>| ());
+        RunOptions { out: out.into(), jobs: 0, shard: None, fresh: false, progress }
+    }
+}
+
+/// News from a run. Its work is counted in pairs of a file and a configuration.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Progress<'a> {
+    /// The run has this many pairs.
+    Planned(usize),
+    /// This file is being read.
+    Opened(&'a str),
+    /// This many more pairs are done.
+    Finished(usize),
+    /// This many more rows were found in the journal.
+    Resumed(usize),
+}
+
+/// What the files of a run share.
+struct Run<'a> {
+    experiment: &'a Experiment,
+    options: &'a RunOptions,
+    plans: Vec<Plan>,
+    build: String,
+    journal: Journal,
+    recording: Option<Recording>,
+}
+
+/// One configuration of a run.
+struct Plan {
+    index: usize,
+    pipeline: Pipeline,
+    tools: OnceLock<Result<Vec<String>, Error>>,
+}
+
+impl Plan {
+    /// The outside tools are looked for only if the configuration has to run.
+    fn tools(&self) -> Result<&[String], Error> {
+        self.tools.get_or_init(|| self.pipeline.requirements()).as_deref().map_err(Error::clone)
+    }
+
+    fn is_timed_per_file(&self) -> bool {
+        self.pipeline.steps.iter().any(|step| matches!(step.strategy.work, Work::PerFile(_)))
+    }
+}
+
+/// Makes the rows of an experiment, or takes them from the journal where an earlier run of the
+/// same build on the same inputs left them. A strategy that fails gives a failed row, not an error.
+pub fn run(
+    experiment: &Experiment,
+    registry: &Registry,
+    options: &RunOptions,
+) -> Result<Results, Error> {
+    let inputs = experiment.inputs()?;
+    let plans = plan(experiment, registry)?;
+    let recording = experiment.recorded.then(Recording::builtin).transpose()?;
+    let mut tools = blake3::Hasher::new();
+    for (plan, configuration) in plans.iter().zip(&experiment.configurations) {
+        if !recording.as_ref().is_some_and(|recording| recording.covers(configuration)) {
+            tools.update(plan.tools()?.concat().as_bytes());
+        }
+    }
+    let journal = Journal::open(&options.out, options.fresh)?;
+    let run = Run { experiment, options, plans, build: build_hash()?, journal, recording };
+    (options.progress)(Progress::Planned(inputs.len() * run.plans.len()));
+    let files = run.all_files(&inputs)?;
+    let results = run.gather(files, tools.finalize().to_string())?;
+    run.journal.close()?;
+    Ok(results)
+}
+
+fn plan(experiment: &Experiment, registry: &Registry) -> Result<Vec<Plan>, Error> {
+    let plan = |(index, configuration)| {
+        let pipeline = experiment.pipeline(registry, configuration)?;
+        Ok(Plan { index, pipeline, tools: OnceLock::new() })
+    };
+    experiment.configurations.iter().enumerate().map(plan).collect()
+}
+
+fn build_hash() -> Result<String, Error> {
+    let mut hasher = blake3::Hasher::new();
+    std::env::current_exe()
+        .and_then(File::open)
+        .and_then(|file| hasher.update_reader(file).map(drop))
+        .map_err(|cause| Error::new(format_args!("cannot read this executable: {cause}")))?;
+    Ok(hasher.finalize().to_string())
+}
+
+impl Run<'_> {
+    /// The rows of each file that is for one of the experiment's targets, in the corpus's order.
+    fn all_files(&self, inputs: &[Input]) -> Result<Vec<FileRows>, Error> {
+        let pool = crate::thread_pool(self.options.jobs)?;
+        let next = AtomicUsize::new(0);
+        let outcomes: Vec<_> = inputs.iter().map(|_| OnceLock::new()).collect();
+        let take_files = || {
+            while let number = next.fetch_add(1, Ordering::Relaxed)
+                && number < inputs.len()
+            {
+                let outcome = pool.install(|| self.one_file(number, &inputs[number]));
+                if outcomes[number].get_or_init(|| outcome).is_err() {
+                    next.store(inputs.len(), Ordering::Relaxed);
+                }
+            }
+        };
+        thread::scope(|scope| {
+            for _ in 0..pool.current_num_threads().min(inputs.len()) {
+                scope.spawn(take_files);
+            }
+        });
+        outcomes.into_iter().filter_map(|outcome| outcome.into_inner()?.transpose()).collect()
+    }
+
+    fn gather(&self, files: Vec<FileRows>, tools: String) -> Result<Results, Error> {
+        if files.iter().all(|file| file.record.functions == 0) {
+            let cause = "no function of the corpus is among its `targets` and `functions`";
+            return Err(Error::in_file(&self.experiment.path, cause));
+        }
+        let provenance = Provenance {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            build: self.build.clone(),
+            tools,
+            command: self.experiment.command(),
+            experiment: self.experiment.text.clone(),
+        };
+        let mut results = Results::new(self.experiment, provenance);
+        results.shard = self.options.shard;
+        let timed_per_file = self.plans.iter().filter(|plan| plan.is_timed_per_file());
+        results.timed_per_file = timed_per_file.map(|plan| plan.index).collect();
+        for (input, file) in files.into_iter().enumerate() {
+            results.inputs.push(file.record);
+            results.rows.extend(file.rows.into_iter().map(|row| crate::Row { input, ..row }));
+            let programs = file.programs.into_iter();
+            results.programs.extend(programs.map(|row| crate::ProgramRow { input, ..row }));
+        }
+        results.sort();
+        Ok(results)
+    }
+}

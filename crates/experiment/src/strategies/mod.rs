@@ -1,0 +1,18 @@
+//! The built-in strategies: a file for each crate that has some.
+
+mod allocators;
+mod coalescers;
+mod passes;
+
+pub(crate) use self::allocators::have_same_spiller;
+use crate::Registry;
+
+pub(crate) const DEFAULT_LOWERING: &str = "split-critical";
+pub(crate) const DEFAULT_COALESCER: &str = "none";
+pub(crate) const DEFAULT_ALLOCATOR: &str = "coloring";
+
+pub(crate) fn register(registry: &mut Registry) {
+    passes::register(registry);
+    coalescers::register(registry);
+    allocators::register(registry);
+}

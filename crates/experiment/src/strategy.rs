@@ -1,0 +1,123 @@
+//! One step of the pipeline, whoever implements it.
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+use std::time::Duration;
+
+use ralab_mir::{Function, Inst, Module};
+use ralab_passes::PendingEdges;
+
+use crate::{Bound, Status};
+
+/// A lowering, a pass, a coalescer or an allocator, with its parameters bound.
+#[derive(Clone)]
+pub struct Strategy {
+    pub(crate) work: Work,
+    pub(crate) is_peer: bool,
+    requirement: Option<Arc<Requirement>>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Work {
+    PerFunction(Arc<FunctionWork>),
+    PerFile(Arc<FileWork>),
+}
+
+pub(crate) type FunctionWork =
+    dyn Fn(&mut Function, &Settings) -> Result<Findings, Failure> + Send + Sync;
+pub(crate) type FileWork = dyn Fn(&Module, &Settings) -> Result<FileOutput, Failure> + Send + Sync;
+type Requirement = dyn Fn() -> Result<String, String> + Send + Sync;
+
+impl Strategy {
+    /// A strategy that edits one function at a time. The budget is in the function's machine.
+    pub fn per_function(
+        work: impl Fn(&mut Function, &Settings) -> Result<Findings, Failure> + Send + Sync + 'static,
+    ) -> Strategy {
+        Strategy { work: Work::PerFunction(Arc::new(work)), is_peer: false, requirement: None }
+    }
+
+    /// A strategy that takes many functions at once, as a program that reads a file does. The
+    /// module may hold fewer functions than its IR defines.
+    pub fn per_file(
+        work: impl Fn(&Module, &Settings) -> Result<FileOutput, Failure> + Send + Sync + 'static,
+    ) -> Strategy {
+        Strategy { work: Work::PerFile(Arc::new(work)), is_peer: false, requirement: None }
+    }
+
+    /// Marks another tool's strategy. Where the checker cannot match its output, the row is
+    /// `undecided`; for any other strategy it is `wrong`.
+    pub fn peer(self) -> Strategy {
+        Strategy { is_peer: true, ..self }
+    }
+
+    /// Names something outside this program that the strategy needs. `find` gives its version or
+    /// content, so that stored rows are redone when it changes, or else says how to get it.
+    pub fn requiring(
+        self,
+        find: impl Fn() -> Result<String, String> + Send + Sync + 'static,
+    ) -> Strategy {
+        Strategy { requirement: Some(Arc::new(find)), ..self }
+    }
+
+    pub(crate) fn find_requirement(&self) -> Result<String, String> {
+        self.requirement.as_ref().map_or(Ok(String::new()), |find| find())
+    }
+}
+
+/// What every strategy is told.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// Whether to tell lanes apart.
+    pub lanes: bool,
+    /// Whether to fill [`Findings::reasons`].
+    pub explain: bool,
+    /// The seed for random choices.
+    pub seed: u64,
+}
+
+/// What a strategy has to say beside its result.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Findings {
+    /// The part of its time that went into liveness.
+    pub liveness: Duration,
+    /// From a coalescer, a bound on weighted moves between virtual registers. From an allocator,
+    /// a bound on the cost of spills and reloads.
+    pub bound: Option<Bound>,
+    /// Why instructions were kept, removed or inserted.
+    pub reasons: Vec<(Inst, String)>,
+    /// From a lowering, the edges to make whole again once the coalescer has run.
+    pub(crate) pending_edges: PendingEdges,
+}
+
+/// The answer of a strategy that works per file.
+pub struct FileOutput {
+    /// What became of each function, in the order given.
+    pub functions: Vec<Result<Function, Failure>>,
+    /// The time to charge for all of them.
+    pub elapsed: Duration,
+}
+
+/// Why a function has no result that counts.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The status of its row.
+    pub status: Status,
+    /// The cause, for a person.
+    pub detail: String,
+}
+
+impl Failure {
+    /// A failure with this status.
+    pub fn new(status: Status, detail: impl Display) -> Failure {
+        Failure { status, detail: detail.to_string() }
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.status.name(), self.detail)
+    }
+}

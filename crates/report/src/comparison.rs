@@ -1,0 +1,157 @@
+//! The configurations of one budget against their baseline, over some part of the corpus.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexSet;
+use ralab_experiment::statistics::{Group, Pair, Ratio, Sample};
+use ralab_experiment::{Configuration, InputRecord, Measure, Results, Status};
+use rayon::prelude::*;
+
+pub(crate) struct Comparison<'a> {
+    pub results: &'a Results,
+    /// The target or program that it is limited to; empty for the whole corpus.
+    pub part: &'a str,
+    pub sample: Sample<'a>,
+    pub lines: Vec<Line<'a>>,
+    baseline: usize,
+}
+
+/// One configuration of a comparison.
+pub(crate) struct Line<'a> {
+    /// Its index in the results.
+    pub index: usize,
+    pub configuration: &'a Configuration,
+    pub label: String,
+    pub is_baseline: bool,
+    pub is_recorded: bool,
+    /// Its rows and the baseline's, on the functions of the sample.
+    pub pairs: Vec<Pair<'a>>,
+    /// In the experiment's measure, unless there are no pairs.
+    pub estimate: Option<Estimate>,
+    pub statuses: BTreeMap<Status, usize>,
+}
+
+pub(crate) struct Estimate {
+    pub ratio: Ratio,
+    pub interval: (f64, f64),
+    /// Over the functions where either side spills, if there are any.
+    pub where_spilling: Option<Ratio>,
+}
+
+impl<'a> Comparison<'a> {
+    pub fn overall(results: &'a Results, group: &Group) -> Comparison<'a> {
+        Comparison::new(results, group, "", |_| true)
+    }
+
+    /// A comparison for each value of `key`.
+    pub fn split(
+        results: &'a Results,
+        group: &Group,
+        key: fn(&InputRecord) -> &String,
+    ) -> Vec<Comparison<'a>> {
+        let parts: IndexSet<_> =
+            results.inputs.iter().filter(|it| it.functions > 0).map(key).collect();
+        let compare =
+            |part: &'a String| Comparison::new(results, group, part, |it| key(it) == part);
+        parts.into_iter().map(compare).collect()
+    }
+
+    fn new(
+        results: &'a Results,
+        group: &Group,
+        part: &'a str,
+        accept: impl Fn(&InputRecord) -> bool,
+    ) -> Comparison<'a> {
+        let sample = Sample::new(results, &group.members, accept);
+        let line = |&index: &usize| {
+            let pairs = sample.pairs(index, group.baseline);
+            Line {
+                index,
+                configuration: &results.configurations[index],
+                label: results.configurations[index].label(),
+                is_baseline: index == group.baseline,
+                is_recorded: pairs.iter().any(|pair| pair.subject.recorded),
+                estimate: Estimate::of(&pairs, results),
+                statuses: sample.statuses(index),
+                pairs,
+            }
+        };
+        let lines: Vec<_> = group.members.par_iter().map(line).collect();
+        let baseline = lines.iter().take_while(|line| !line.is_baseline).count();
+        Comparison { results, part, sample, lines, baseline }
+    }
+
+    pub fn baseline(&self) -> &Line<'a> {
+        &self.lines[self.baseline]
+    }
+
+    pub fn allocates(&self) -> bool {
+        self.baseline().configuration.allocator.is_some()
+    }
+
+    /// The budget, as in "with 8 registers".
+    pub fn setting(&self) -> String {
+        let budget = &self.baseline().configuration.budget;
+        if self.allocates() { budget.to_string() } else { format!("{budget}, before allocation") }
+    }
+
+    /// Whether a line covers all the functions that the baseline's does, so that totals compare.
+    pub fn is_whole(&self, line: &Line<'_>) -> bool {
+        !line.pairs.is_empty() && line.pairs.len() == self.baseline().pairs.len()
+    }
+
+    /// The lines other than the baseline: whole ones first, each kind from the best down.
+    pub fn ranked(&self) -> Vec<&Line<'a>> {
+        let mean = |line: &Line<'_>| line.estimate.as_ref().map_or(f64::MAX, |it| it.ratio.mean);
+        let mut lines: Vec<_> = self.lines.iter().filter(|line| !line.is_baseline).collect();
+        lines.sort_by(|a, b| {
+            self.is_whole(b).cmp(&self.is_whole(a)).then(mean(a).total_cmp(&mean(b)))
+        });
+        lines
+    }
+
+    /// The line that the experiment names as its subject, or else the best.
+    pub fn subject(&self) -> Option<&Line<'a>> {
+        let named = self.results.subject.map(|index| self.results.configurations[index].label());
+        let ranked = self.ranked();
+        ranked.iter().find(|line| Some(&line.label) == named.as_ref()).or(ranked.first()).copied()
+    }
+}
+
+impl Line<'_> {
+    pub fn ratio(&self, measure: Measure) -> Option<Ratio> {
+        Ratio::of(self.pairs.iter().map(|pair| pair.values(measure)))
+    }
+
+    /// The sum over its functions, if it has any.
+    pub fn total(&self, measure: Measure) -> Option<f64> {
+        self.pairs.iter().map(|pair| pair.values(measure).0).reduce(|a, b| a + b)
+    }
+
+    pub fn failures(&self) -> usize {
+        self.statuses.iter().filter(|(status, _)| status.is_failure()).map(|it| it.1).sum()
+    }
+
+    /// `ok`, or how many rows are not.
+    pub fn status(&self) -> String {
+        let others = self.statuses.iter().filter(|it| *it.0 != Status::Ok);
+        let mut words: Vec<_> =
+            others.map(|(status, rows)| format!("{rows} {}", status.name())).collect();
+        if words.is_empty() {
+            words.push(if self.statuses.is_empty() { "no rows" } else { "ok" }.to_owned());
+        }
+        if self.is_recorded {
+            words.push("recorded".to_owned());
+        }
+        if self.failures() > 0 { format!("FAILED: {}", words.join(", ")) } else { words.join(", ") }
+    }
+}
+
+impl Estimate {
+    fn of(pairs: &[Pair<'_>], results: &Results) -> Option<Estimate> {
+        let values = |pair: &Pair<'_>| pair.values(results.measure);
+        let ratio = Ratio::of(pairs.iter().map(values))?;
+        let where_spilling = Ratio::of(pairs.iter().filter(|pair| pair.spills()).map(values));
+        Some(Estimate { interval: ratio.interval(results.seed), ratio, where_spilling })
+    }
+}

@@ -1,0 +1,126 @@
+//! What an experiment found: in sentences, and in the functions that show it best.
+
+use ralab_experiment::statistics::Pair;
+use ralab_experiment::{Row, Status};
+
+use crate::Report;
+use crate::comparison::{Comparison, Estimate};
+use crate::number::{amount, counted, ratio};
+
+/// How many wins a report shows, and how many losses.
+const HIGHLIGHTS: usize = 5;
+
+/// One of the largest wins or losses of the experiment's subject.
+#[non_exhaustive]
+pub struct Highlight<'a> {
+    /// The subject's row.
+    pub subject: &'a Row,
+    /// The baseline's row.
+    pub baseline: &'a Row,
+    pub(crate) values: (f64, f64),
+}
+
+impl Highlight<'_> {
+    pub(crate) fn ratio(&self) -> f64 {
+        (1.0 + self.values.0) / (1.0 + self.values.1)
+    }
+
+    /// Where its page is, from the report's folder.
+    pub(crate) fn page(&self) -> String {
+        let (input, position, configuration) = self.subject.key();
+        format!("views/view-{input}-{position}-{configuration}.html")
+    }
+
+    pub(crate) fn is_page_name(name: &str) -> bool {
+        let numbers = name.strip_prefix("view-").and_then(|it| it.strip_suffix(".html"));
+        numbers.is_some_and(|it| it.split('-').all(|number| number.parse::<usize>().is_ok()))
+    }
+}
+
+impl<'a> Report<'a> {
+    /// The largest wins, from the largest down, and then the largest losses.
+    pub(crate) fn highlights(&self) -> Vec<Highlight<'a>> {
+        let pairs = self.overall[0].subject().map_or(&[][..], |line| &line.pairs);
+        let highlight = |pair: &Pair<'a>| {
+            let values = pair.values(self.results.measure);
+            Highlight { subject: pair.subject, baseline: pair.baseline, values }
+        };
+        let (mut wins, mut losses): (Vec<_>, Vec<_>) = (pairs.iter().map(highlight))
+            .filter(|it| (it.ratio() - 1.0).abs() > 1e-4)
+            .partition(|it| it.ratio() < 1.0);
+        wins.sort_by(|a, b| a.ratio().total_cmp(&b.ratio()));
+        losses.sort_by(|a, b| b.ratio().total_cmp(&a.ratio()));
+        wins.into_iter().take(HIGHLIGHTS).chain(losses.into_iter().take(HIGHLIGHTS)).collect()
+    }
+
+    /// The finding, a sentence or two to an item. The last says whether the rows can be trusted.
+    pub(crate) fn finding(&self) -> Vec<String> {
+        let mut sentences: Vec<_> = self.overall.iter().filter_map(verdict).collect();
+        if let Some(shard) = self.results.shard {
+            sentences.insert(0, format!("These rows are only shard {shard} of the experiment."));
+        }
+        sentences.push(self.soundness());
+        sentences
+    }
+
+    fn soundness(&self) -> String {
+        let (rows, programs) = (&self.results.rows, &self.results.programs);
+        let with =
+            |accept: fn(Status) -> bool| rows.iter().filter(|row| accept(row.status)).count();
+        let (all, right) = (counted(rows.len(), "row"), with(|it| it == Status::Ok));
+        let mut text = match right == rows.len() {
+            true => format!("All {all} are checked and right."),
+            false => format!("Of {all}, {} are checked and right.", amount(right as f64)),
+        };
+        let ran = programs.iter().filter(|row| row.status == Status::Ok).count();
+        let remarks = [
+            (with(Status::is_failure), "FAILED"),
+            (with(|it| it == Status::Undecided), "could not be decided by the checker, and count"),
+            (with(|it| it == Status::Unsupported), "could not be expressed by a strategy"),
+            (rows.iter().filter(|row| row.recorded).count(), "come from a recording of LLVM"),
+        ];
+        for (count, remark) in remarks.into_iter().filter(|it| it.0 > 0) {
+            text += &format!(" {} {remark}.", amount(count as f64));
+        }
+        if !programs.is_empty() {
+            text += &format!(" {ran} of {} ran right.", counted(programs.len(), "program"));
+        }
+        text
+    }
+}
+
+fn verdict(comparison: &Comparison<'_>) -> Option<String> {
+    let (subject, baseline) = (comparison.subject()?, &comparison.baseline().label);
+    let (setting, label) = (comparison.setting(), &subject.label);
+    let Some(Estimate { ratio: found, interval: (low, high), where_spilling }) = &subject.estimate
+    else {
+        return Some(format!(
+            "With {setting}, no function has a result from both {label} and {baseline}."
+        ));
+    };
+    let relation = match (*low, *high) {
+        _ if found.ties == found.functions() => "equals",
+        (_, ..1.0) => "is better than",
+        (low, _) if low > 1.0 => "is worse than",
+        _ => "cannot be told from",
+    };
+    let mut text = format!(
+        "With {setting}, {label} {relation} {baseline} in {}: {} per function (95% interval {} to {})",
+        comparison.results.measure.title(),
+        ratio(found.mean),
+        ratio(*low),
+        ratio(*high),
+    );
+    if let Some(totals) = found.of_totals() {
+        text += &format!(", {} in total", ratio(totals));
+    }
+    if let Some(spilling) = where_spilling {
+        text += &format!(", {} where either spills", ratio(spilling.mean));
+    }
+    let functions = counted(found.functions(), "function");
+    text += &format!(". Of {functions} it wins {} and loses {}", found.wins, found.losses);
+    match comparison.sample.population() - found.functions() {
+        0 => Some(text + "."),
+        left_out => Some(format!("{text}; {left_out} more are left out.")),
+    }
+}

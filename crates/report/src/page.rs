@@ -1,0 +1,118 @@
+//! The report as one HTML page, and its summary as Markdown.
+
+use std::path::Path;
+
+use askama::Template;
+use ralab_experiment::{Configuration, Error, Results, shell_word};
+
+use crate::plots::Figure;
+use crate::table::{Table, markdown as escaped};
+use crate::{Highlight, Report, number};
+
+pub(crate) struct Content<'a> {
+    pub figures: &'a [Figure],
+    /// The SVG of each figure.
+    pub drawn: &'a [String],
+    pub main: &'a [Table],
+    pub rest: &'a [Table],
+}
+
+#[derive(Template)]
+#[template(path = "report.html")]
+struct Page<'a> {
+    results: &'a Results,
+    finding: Vec<String>,
+    content: Content<'a>,
+    /// How many of the main tables are shown open.
+    open_tables: usize,
+    subject: &'a str,
+    baseline: &'a str,
+    setting: String,
+    extremes: [(&'static str, Vec<Extreme<'a>>); 2],
+}
+
+/// A line of the wins or of the losses.
+struct Extreme<'a> {
+    function: &'a str,
+    file: &'a str,
+    values: [String; 3],
+    page: Option<String>,
+    command: String,
+}
+
+pub(crate) fn html(
+    report: &Report<'_>,
+    content: Content<'_>,
+    highlights: &[Highlight<'_>],
+    folder: &Path,
+) -> Result<String, Error> {
+    let (results, main) = (report.results, &report.overall[0]);
+    let extremes = |are_wins: bool| {
+        let chosen = highlights.iter().filter(|it| (it.ratio() < 1.0) == are_wins);
+        chosen.map(|it| extreme(results, it, folder)).collect()
+    };
+    let has_failure_table = results.has_failures();
+    let page = Page {
+        results,
+        finding: report.finding(),
+        content,
+        open_tables: report.overall.len() + usize::from(has_failure_table),
+        subject: main.subject().map_or("", |line| &line.label),
+        baseline: &main.baseline().label,
+        setting: main.setting(),
+        extremes: [("wins", extremes(true)), ("losses", extremes(false))],
+    };
+    page.render().map_err(Error::new)
+}
+
+fn extreme<'a>(results: &'a Results, highlight: &Highlight<'a>, folder: &Path) -> Extreme<'a> {
+    let (file, function) =
+        (&results.inputs[highlight.subject.input].file, &highlight.subject.function);
+    let mut words = ["ralab", "view", file, "--function", function].map(str::to_owned).to_vec();
+    words.extend(flags(&results.configurations[highlight.subject.configuration]));
+    words.extend([
+        "--against".into(),
+        results.configurations[highlight.baseline.configuration].label(),
+    ]);
+    let (subject, baseline) = highlight.values;
+    Extreme {
+        function,
+        file,
+        values: [
+            number::amount(subject),
+            number::amount(baseline),
+            number::ratio(highlight.ratio()),
+        ],
+        page: Some(highlight.page()).filter(|page| folder.join(page).is_file()),
+        command: words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" "),
+    }
+}
+
+/// The options that select a configuration.
+fn flags(configuration: &Configuration) -> Vec<String> {
+    let usual = Configuration::default();
+    let choices = configuration.choices().filter(|it| *it.1 != usual.lowering);
+    let mut flags: Vec<_> = choices.map(|(kind, it)| (kind.name(), it.to_string())).collect();
+    flags.extend(configuration.allocator.is_none().then(|| ("allocator", "none".to_owned())));
+    flags.extend(configuration.budget.regs.map(|regs| ("regs", regs.to_string())));
+    flags.extend(configuration.budget.reserve.iter().map(|name| ("reserve", name.clone())));
+    flags.extend((!configuration.lanes).then(|| ("lanes", "off".to_owned())));
+    flags.into_iter().flat_map(|(flag, value)| [format!("--{flag}"), value]).collect()
+}
+
+pub(crate) fn markdown(report: &Report<'_>, tables: &[Table], figures: &[Figure]) -> String {
+    let results = report.results;
+    let mut parts = vec![format!("# {}\n", escaped(&results.name))];
+    parts.extend((!results.description.is_empty()).then(|| escaped(&results.description) + "\n"));
+    parts.push(report.finding().iter().map(|it| format!("- {}\n", escaped(it))).collect());
+    let provenance = &results.provenance;
+    parts.push(format!(
+        "Made by ralab {} with:\n\n    {}\n",
+        provenance.version, provenance.command
+    ));
+    parts.extend(
+        figures.iter().map(|it| format!("![{}](plots/{}.svg)\n", escaped(&it.title), it.name)),
+    );
+    parts.extend(tables.iter().map(Table::as_markdown));
+    parts.join("\n")
+}
