@@ -1,16 +1,79 @@
-//! Allocators, from `ralab-alloc`.
+//! Allocators, from `ralab-alloc` or from a plug-in.
 
-use crate::{Choice, Registry};
+use std::sync::Arc;
 
-/// The parameters that every allocator of ours takes for the shared spiller. All are on by default.
-const SWITCHES: [&str; 6] =
-    ["remat", "fold", "partial-spills", "place-spills", "remove-redundant", "share-slots"];
+use ralab_alloc::{AllocError, Allocator, Options};
 
-pub(super) fn register(_: &mut Registry) {}
+use crate::{Bound, Choice, Failure, Findings, Kind, Parameters, Registry, Status, Strategy};
+
+type Switch = (&'static str, fn(&mut Options) -> &mut bool);
+
+/// The parameters that every allocator takes for the shared spiller. All are on by default.
+const SWITCHES: [Switch; 6] = [
+    ("remat", |options| &mut options.rematerialise),
+    ("fold", |options| &mut options.fold),
+    ("partial-spills", |options| &mut options.partial_spills),
+    ("place-spills", |options| &mut options.place_spills),
+    ("remove-redundant", |options| &mut options.remove_redundant),
+    ("share-slots", |options| &mut options.share_slots),
+];
+
+pub(super) fn register(registry: &mut Registry) {
+    for allocator in ralab_alloc::allocators() {
+        registry.add_allocator(allocator);
+    }
+}
+
+impl Registry {
+    /// Adds an allocator that has no parameters of its own. It gets those of the shared spiller.
+    pub fn add_allocator(&mut self, allocator: Box<dyn Allocator>) {
+        let allocator: Arc<dyn Allocator> = allocator.into();
+        let (name, summary) = (allocator.name().to_owned(), allocator.summary().to_owned());
+        self.add(Kind::Allocator, &name, &summary, move |parameters| {
+            Strategy::allocator(allocator.clone(), parameters)
+        });
+    }
+}
+
+impl Strategy {
+    /// An allocator followed by the shared spiller and rewriter, whose switches it reads from
+    /// `parameters`.
+    pub fn allocator(
+        allocator: Arc<dyn Allocator>,
+        parameters: &mut Parameters<'_>,
+    ) -> Result<Strategy, String> {
+        let mut options = Options::default();
+        for (name, field) in SWITCHES {
+            *field(&mut options) = parameters.switch(name, true)?;
+        }
+        Ok(Strategy::per_function(move |function, settings| {
+            let mut options = options.clone();
+            options.lanes = settings.lanes;
+            options.explain = settings.explain;
+            let report =
+                ralab_alloc::allocate(function, allocator.as_ref(), &options).map_err(failure)?;
+            Ok(Findings {
+                liveness: report.liveness,
+                bound: report.bound.map(|it| Bound::new(it.value, it.proven, it.model)),
+                reasons: report.reasons,
+                ..Findings::default()
+            })
+        }))
+    }
+}
+
+fn failure(error: AllocError) -> Failure {
+    match error {
+        AllocError::Unsupported(_) => Failure::new(Status::Unsupported, error),
+        AllocError::TooFewRegisters { line: line @ 1.., .. } => {
+            Failure::new(Status::OverBudget, format_args!("{error}, on line {line}"))
+        }
+        _ => Failure::new(Status::OverBudget, error),
+    }
+}
 
 /// Whether two allocators are allowed the same ways to make spill code cheaper.
 pub(crate) fn have_same_spiller(a: &Choice, b: &Choice) -> bool {
-    let is_off =
-        |choice: &Choice, switch| choice.parameters.get(switch).is_some_and(|it| it == "off");
-    SWITCHES.into_iter().all(|switch| is_off(a, switch) == is_off(b, switch))
+    let is_off = |choice: &Choice, name| choice.parameters.get(name).is_some_and(|it| it == "off");
+    SWITCHES.iter().all(|&(name, _)| is_off(a, name) == is_off(b, name))
 }
