@@ -8,7 +8,7 @@ pub(crate) use self::allocators::have_same_spiller;
 use crate::Registry;
 
 pub(crate) const DEFAULT_LOWERING: &str = "split-critical";
-pub(crate) const DEFAULT_COALESCER: &str = "none";
+pub(crate) const DEFAULT_COALESCER: &str = "lanes";
 pub(crate) const DEFAULT_ALLOCATOR: &str = "coloring";
 
 pub(crate) fn register(registry: &mut Registry) {

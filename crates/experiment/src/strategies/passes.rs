@@ -8,6 +8,13 @@ pub(super) fn register(registry: &mut Registry) {
     for &phis in PhiStrategy::ALL {
         registry.add(Kind::Lowering, phis.name(), phis.summary(), move |_| Ok(lowering(phis)));
     }
+    for pass in ralab_passes::passes() {
+        let strategy = Strategy::per_function(|function, _| {
+            (pass.run)(function);
+            Ok(Findings::default())
+        });
+        registry.add(Kind::Pass, pass.name, pass.summary, move |_| Ok(strategy.clone()));
+    }
 }
 
 fn lowering(phis: PhiStrategy) -> Strategy {
