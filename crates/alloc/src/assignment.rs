@@ -202,7 +202,6 @@ impl<'a> Assignment<'a> {
     }
 
     /// Takes a value out of all its registers.
-    #[expect(dead_code)]
     pub(crate) fn lift(&mut self, vreg: VReg) -> Pieces {
         let pieces = std::mem::take(&mut self.pieces[vreg]);
         pieces.iter().for_each(|&piece| self.mark(vreg, piece, false));
@@ -210,7 +209,6 @@ impl<'a> Assignment<'a> {
     }
 
     /// The cost of all the callee-saved registers in use.
-    #[expect(dead_code)]
     pub(crate) fn saved_cost(&self) -> f64 {
         weights::SAVED * self.saved_users.iter().filter(|&&users| users > 0).count() as f64
     }

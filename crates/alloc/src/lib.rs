@@ -26,6 +26,7 @@ mod problem;
 mod report;
 mod rewriter;
 mod spiller;
+mod split;
 mod web;
 
 use std::time::Instant;
@@ -38,6 +39,7 @@ pub use linear_scan::LinearScan;
 pub use points::{Point, Span};
 pub use problem::{EdgePlace, Occurrence, Problem, Stretch, Timeline, Value, weights};
 pub use report::{Bound, Decision, Report};
+pub use split::{DefaultPolicy, Policy, Split};
 
 /// A register allocation algorithm.
 pub trait Allocator: Send + Sync {
@@ -57,7 +59,7 @@ pub trait Allocator: Send + Sync {
 
 /// The built-in allocators, with their default settings.
 pub fn allocators() -> Vec<Box<dyn Allocator>> {
-    vec![Box::new(Coloring), Box::new(LinearScan)]
+    vec![Box::new(Coloring), Box::new(LinearScan), Box::new(Split::default())]
 }
 
 /// What the shared code may do. By default, everything.

@@ -105,14 +105,8 @@ impl Rewriter<'_> {
         let (mut data, listed, action) = match occurrence.escape {
             Escape::Fold(which) => {
                 let fold = &self.problem.target().folds(old.opcode)[usize::from(which)];
-                let from = self.problem.target().opcode(old.opcode);
-                let listed =
-                    from.operands.len() + from.implicit_defs.len() + from.implicit_uses.len();
-                (
-                    self.folded(old, fold, self.slot(vreg, lanes), occurrence),
-                    listed,
-                    "folded access to",
-                )
+                let data = self.folded(old, fold, self.slot(vreg, lanes), occurrence);
+                (data, old.operands.len(), "folded access to")
             }
             Escape::Transfer(class) => {
                 let form = self.out.machine.spill_form(class).expect("chosen for its spill form");
@@ -142,11 +136,20 @@ impl Rewriter<'_> {
         slot: StackObject,
         occurrence: &Occurrence,
     ) -> InstData {
-        let new =
+        let mut new =
             InstData::from_template(self.problem.target(), &fold.template, |piece| match piece {
                 Piece::Operand(at) => old.operands[at],
                 _ => Operand::Stack(slot),
             });
+        // A call's mask and arguments stay, and so does any implicit operand of the new opcode.
+        let listed: Vec<_> = new.operands.drain(fold.template.pieces.len()..).collect();
+        let explicit = self.problem.target().opcode(old.opcode).operands.len();
+        new.operands.extend(old.operands[explicit..].iter().copied());
+        let access_of = |it: &Operand| it.as_reg().map(|it| (it.reg, it.is_def()));
+        let is_kept = |it: &Operand| {
+            old.operands[explicit..].iter().any(|old| access_of(old) == access_of(it))
+        };
+        new.operands.extend(listed.into_iter().filter(|it| !is_kept(it)));
         let (loads, stores) = (!occurrence.reads.is_empty(), !occurrence.writes.is_empty());
         let access = SlotAccess { slot, offset: 0, bytes: fold.bytes, loads, stores };
         InstData { modifiers: old.modifiers, ..with_access(new, access) }
