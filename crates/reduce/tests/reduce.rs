@@ -1,4 +1,4 @@
-//! The reducer on properties that need no strategy. The command's tests use real failures.
+//! The reducer, on made-up properties and on real failures.
 
 use ralab_generate::{Shape, generate};
 use ralab_mir::Function;
@@ -65,5 +65,30 @@ fn random_functions_shrink_to_one_loop() {
             assert!(reduced.code().count() <= 6, "{name} {seed}\n{text}");
             read_body(name, &text).unwrap();
         }
+    }
+}
+
+#[test]
+fn a_miscompile_of_200_instructions_shrinks_to_25() {
+    let is_miscompiled_by = |name: &str, function: &Function| {
+        let (coalescer, mut after) =
+            (ralab_coalesce::coalescer_named(name).unwrap(), function.clone());
+        ralab_coalesce::coalesce(&mut after, &*coalescer, &Default::default()).unwrap();
+        ralab_check::check(function, &after).is_wrong()
+    };
+    let fails = |function: &Function| is_miscompiled_by("buggy-2012", function);
+    let mut shape = Shape::default();
+    shape.blocks = 30;
+    let functions =
+        (0..5000).map(|seed| generate(Target::builtin("aarch64").unwrap(), seed, &shape));
+    let victims: Vec<_> =
+        functions.filter(|it| it.code().count() >= 200 && fails(it)).take(3).collect();
+    assert_eq!(victims.len(), 3);
+    for victim in victims {
+        let text = write_body(&reduce(&victim, fails));
+        let reduced = read_body("aarch64", &text).unwrap();
+        println!("{} instructions reduced to {}", victim.code().count(), reduced.code().count());
+        assert!(reduced.code().count() <= 25, "{text}");
+        assert!(fails(&reduced) && !is_miscompiled_by("joinvals", &reduced), "{text}");
     }
 }
