@@ -69,6 +69,7 @@ fn extreme<'a>(results: &'a Results, highlight: &Highlight<'a>, folder: &Path) -
     let (file, function) =
         (&results.inputs[highlight.subject.input].file, &highlight.subject.function);
     let mut words = ["ralab", "view", file, "--function", function].map(str::to_owned).to_vec();
+    words.extend(results.provenance.path.iter().flat_map(|it| ["--experiment".into(), it.clone()]));
     words.extend(flags(&results.configurations[highlight.subject.configuration]));
     words.extend([
         "--against".into(),
@@ -108,7 +109,8 @@ pub(crate) fn markdown(report: &Report<'_>, tables: &[Table], figures: &[Figure]
     let provenance = &results.provenance;
     parts.push(format!(
         "Made by ralab {} with:\n\n    {}\n",
-        provenance.version, provenance.command
+        provenance.version,
+        provenance.command()
     ));
     parts.extend(
         figures.iter().map(|it| format!("![{}](plots/{}.svg)\n", escaped(&it.title), it.name)),

@@ -75,7 +75,7 @@ pub(crate) fn totals(comparison: &Comparison<'_>) -> Table {
             WeightedSpills,
             WeightedReloads,
             Cost,
-            RegisterSpan,
+            Registers,
             StackBytes,
         ],
         false => {

@@ -27,6 +27,9 @@ pub struct Arguments {
     /// '[PASS + ]COALESCER[ + ALLOCATOR][, lanes off]'
     #[arg(long, value_name = "CONFIGURATION")]
     against: Option<String>,
+    /// Take FILE from the corpus of this experiment, by its name in the results
+    #[arg(long, value_name = "EXPERIMENT.toml", conflicts_with = "target")]
+    experiment: Option<PathBuf>,
     /// Where to write the page, or - for standard output
     #[arg(short, long, value_name = "OUT", default_value = "view.html")]
     output: PathBuf,
@@ -37,15 +40,22 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments, registry: &Registry) -> Fallible {
-    let module = arguments.reading.read(&arguments.file)?;
+    let experiment = arguments.experiment.map(|it| Experiment::load(&it, registry)).transpose()?;
+    let module = match &experiment {
+        Some(experiment) => experiment.read(&arguments.file.to_string_lossy())?.0,
+        None => arguments.reading.read(&arguments.file)?,
+    };
     let function = function_named(&module, arguments.function.as_deref())?;
     let mut first = arguments.strategies.configuration();
     first.allocator.take_if(|_| !module.target.can_allocate());
     let second = arguments.against.map(|label| labelled(&label, &first, registry)).transpose()?;
     let mut sides = Vec::new();
     for configuration in std::iter::once(first).chain(second) {
-        let trial = explain(Pipeline::new(registry, &configuration)?, &module, function)?;
-        sides.push((configuration, trial));
+        let pipeline = match &experiment {
+            Some(experiment) => experiment.pipeline(registry, &configuration)?,
+            None => Pipeline::new(registry, &configuration)?,
+        };
+        sides.push((configuration, explain(pipeline, &module, function)?));
     }
     output::write(
         &arguments.output,
@@ -63,7 +73,10 @@ pub(super) fn of_highlight(
     highlight: &Highlight<'_>,
 ) -> Result<String, Error> {
     let input = &results.inputs[highlight.subject.input];
-    let module = experiment.reload(input)?;
+    let (module, hash) = experiment.read(&input.file)?;
+    if hash != input.hash {
+        return Err(Error::in_file(&input.file, "has changed since its rows were made"));
+    }
     let function =
         function_named(&module, Some(&highlight.subject.function)).map_err(Error::new)?;
     let mut sides = Vec::new();

@@ -14,7 +14,7 @@ use ralab_target::Target;
 use self::matrix::MatrixReader;
 use self::node::{Node, Source};
 use crate::corpus::{self, CorpusEntry, Input};
-use crate::{Configuration, Error, InputRecord, Measure, Pipeline, Registry, unknown};
+use crate::{Configuration, Error, Measure, Pipeline, Registry, unknown};
 
 /// The version of the experiment file. A later ralab reads every earlier one.
 const FORMAT: u64 = 1;
@@ -141,13 +141,12 @@ impl Experiment {
         Ok(pipeline)
     }
 
-    /// Reads again the file that some rows were made from.
-    pub fn reload(&self, record: &InputRecord) -> Result<Module, Error> {
-        let input = self.inputs()?.into_iter().find(|input| input.file == record.file);
-        match input.map(|input| input.load(self.target)).transpose()? {
-            Some((module, hash)) if hash == record.hash => Ok(module),
-            _ => Err(Error::in_file(&record.file, "has changed since its rows were made")),
-        }
+    /// Reads the file of the corpus that has this name in the results, and gives its hash.
+    pub fn read(&self, file: &str) -> Result<(Module, String), Error> {
+        let inputs = self.inputs()?;
+        let names = inputs.iter().map(|input| input.file.as_str());
+        let missing = || Error::in_file(&self.path, unknown("file", file, names));
+        inputs.iter().find(|input| input.file == file).ok_or_else(missing)?.load(self.target)
     }
 
     /// The files of the corpus, each once.
@@ -171,11 +170,8 @@ impl Experiment {
         self.functions.as_ref().is_none_or(any) && !any(&self.exclude)
     }
 
-    pub(crate) fn command(&self) -> String {
-        match self.is_builtin {
-            true => "ralab run".to_owned(),
-            false => format!("ralab run {}", crate::shell_word(&self.path.to_string_lossy())),
-        }
+    pub(crate) fn given_path(&self) -> Option<String> {
+        (!self.is_builtin).then(|| self.path.to_string_lossy().into_owned())
     }
 
     fn folder(&self) -> &Path {

@@ -58,10 +58,18 @@ pub struct Provenance {
     pub build: String,
     /// The BLAKE3 hash of what the strategies say about the outside tools that they use.
     pub tools: String,
-    /// The command that gives all the rows.
-    pub command: String,
+    /// The path that the experiment file was given by, unless it is the built-in one.
+    pub path: Option<String>,
     /// The text of the experiment file.
     pub experiment: String,
+}
+
+impl Provenance {
+    /// The command that gives all the rows.
+    pub fn command(&self) -> String {
+        let argument = self.path.as_deref().map(|path| format!(" {}", crate::shell_word(path)));
+        format!("ralab run{}", argument.unwrap_or_default())
+    }
 }
 
 /// One file of the corpus.

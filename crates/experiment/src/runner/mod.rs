@@ -164,7 +164,7 @@ impl Run<'_> {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             build: self.build.clone(),
             tools,
-            command: self.experiment.command(),
+            path: self.experiment.given_path(),
             experiment: self.experiment.text.clone(),
         };
         let mut results = Results::new(self.experiment, provenance);

@@ -5,8 +5,6 @@ use std::ops::Range;
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
 use plotters::coord::types::RangedCoordf64;
 
-use crate::number;
-
 #[derive(Clone)]
 pub(super) struct Axis {
     pub label: String,
@@ -77,13 +75,15 @@ impl Axis {
     }
 
     pub fn tick_label(&self, value: f64) -> String {
+        let short = |value: f64| ((value * 1e6).round() / 1e6).to_string();
         match (&self.scale, value) {
             (Scale::Names(names), _) => {
                 names.get(value.round() as usize).cloned().unwrap_or_default()
             }
-            (_, 1e6..) => format!("{:e}", value as f32),
-            (_, 1e3..) => number::amount(value),
-            _ => ((value * 1e6).round() / 1e6).to_string(),
+            (_, 1e9..) => format!("{:e}", value as f32),
+            (_, 1e6..) => short(value / 1e6) + "M",
+            (_, 1e3..) => short(value / 1e3) + "k",
+            _ => short(value),
         }
     }
 }

@@ -23,9 +23,9 @@ const TEXT_SIZE: f64 = 29.0;
 const SMALL_SIZE: f64 = 26.0;
 const LINE_HEIGHT: i32 = 36;
 /// What a panel needs beside its plotting area: a title above, ticks and a label below.
-const PANEL_TITLE: i32 = 48;
-const X_LABELS: i32 = 90;
-const Y_LABELS: i32 = 150;
+const PANEL_TITLE: i32 = 56;
+const X_LABELS: i32 = 76;
+const Y_LABELS: i32 = 124;
 
 pub(crate) struct Figure {
     pub name: &'static str,
@@ -134,7 +134,7 @@ impl Figure {
         let key_width = (labels.max().unwrap_or(0) + 120).min(WIDTH - 2 * MARGIN);
         let legend_rows = self.legend.len().div_ceil(((WIDTH - 2 * MARGIN) / key_width) as usize);
         let panels_top = MARGIN + 48 * title.len() as i32;
-        let legend_top = panels_top + rows * panel.1 + 10;
+        let legend_top = panels_top + rows * panel.1 + 20;
         let note_top = legend_top + LINE_HEIGHT * legend_rows as i32 + 10;
         let height = note_top + LINE_HEIGHT * note.len() as i32 + MARGIN;
         Layout {
@@ -197,7 +197,7 @@ impl Panel {
         let (across, down) = chart.plotting_area().get_pixel_range();
         chart
             .configure_mesh()
-            .x_labels((across.len() / 90).clamp(4, 10))
+            .x_labels((across.len() / 100).clamp(4, 10))
             .y_labels(7)
             .bold_line_style(GRID.stroke_width(2))
             .axis_style(MUTED.stroke_width(2))

@@ -1,0 +1,92 @@
+//! The commands that take one file.
+
+use std::process::Stdio;
+
+use serde_json::Value;
+
+use crate::Folder;
+
+const INPUT: &str = "builtin/x86-64/sort";
+
+fn json(text: &str) -> Value {
+    serde_json::from_str(text).unwrap()
+}
+
+#[test]
+fn list_names_every_kind() {
+    let list = json(&Folder::new().ralab("list --json", 0).out);
+    let names = [
+        ("coalescers", "briggs"),
+        ("allocators", "coloring"),
+        ("passes", "schedule"),
+        ("targets", "r600"),
+    ];
+    for (key, name) in names {
+        assert!(list[key].as_array().unwrap().contains(&name.into()), "{key}: {list}");
+    }
+}
+
+#[test]
+fn a_file_is_coalesced_allocated_checked_and_counted() {
+    let folder = Folder::new();
+    folder.ralab(&format!("coalesce {INPUT} -o middle.mir"), 0);
+    let timings = json(&folder.ralab("alloc middle.mir -o out.mir --regs 8 --timings", 0).out);
+    for phase in ["read", "liveness", "coalesce", "allocate", "check", "write"] {
+        assert!(timings[format!("{phase}_ms")].is_number(), "{phase}: {timings}");
+    }
+    assert_eq!(
+        folder.ralab(&format!("check {INPUT} out.mir"), 0).out,
+        "8 right, 0 wrong, 0 undecided\n"
+    );
+    let [before, after] =
+        [INPUT, "out.mir"].map(|it| json(&folder.ralab(&format!("stats {it} --json"), 0).out));
+    assert!(after["total"]["copies"].as_u64() < before["total"]["copies"].as_u64());
+    let spills =
+        after["functions"].as_array().unwrap().iter().map(|it| it["spills"].as_u64().unwrap());
+    assert_eq!(after["total"]["spills"], spills.sum::<u64>());
+    assert_ne!(after["total"]["spills"], 0);
+}
+
+#[test]
+fn a_wrong_result_is_exit_1_and_is_not_written() {
+    let folder = Folder::new();
+    folder.write("before.txt", include_str!("../../../../datasets/cases/2012/before.txt"));
+    folder.ralab("coalesce before.txt -o out.mir --coalescer buggy-2012", 1);
+    assert!(!folder.path("out.mir").exists());
+    folder.ralab("coalesce before.txt -o out.mir --coalescer buggy-2012 --no-check", 0);
+    assert!(
+        folder
+            .ralab("check before.txt out.mir", 1)
+            .out
+            .ends_with("0 right, 1 wrong, 0 undecided\n")
+    );
+}
+
+#[test]
+fn bad_input_is_exit_2_with_its_cause() {
+    let folder = Folder::new();
+    let cases = [
+        ("stats missing.mir".to_owned(), "missing.mir"),
+        ("run missing.toml".to_owned(), "missing.toml"),
+        ("report .".to_owned(), "results.json"),
+        ("run --shard 3/2".to_owned(), "from 1 to N"),
+        (format!("alloc {INPUT} -o out.mir --allocator colouring"), "did you mean `coloring`?"),
+        (format!("alloc {INPUT} -o out.mir --regs 1"), "too few registers for `"),
+        (format!("view {INPUT} --function heapsrt"), "did you mean `heap"),
+        (format!("check {INPUT} builtin/x86-64/fft"), "AFTER has no function"),
+    ];
+    for (arguments, cause) in cases {
+        let said = folder.ralab(&arguments, 2).err;
+        assert!(said.contains(cause), "ralab {arguments}: {said}");
+    }
+    assert!(!folder.path("out.mir").exists());
+}
+
+#[test]
+fn a_closed_pipe_is_no_panic() {
+    let folder = Folder::new();
+    let mut child =
+        folder.command(&format!("coalesce {INPUT} -o -")).stdout(Stdio::piped()).spawn().unwrap();
+    drop(child.stdout.take());
+    assert!(child.wait().unwrap().success());
+}

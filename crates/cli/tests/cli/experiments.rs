@@ -1,0 +1,89 @@
+//! `run`, `merge` and `report`.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use crate::Folder;
+
+const SMALL: &str = "corpus = 'builtin/*/sort'
+    [matrix]\ncoalescers = ['none', 'briggs']\nallocators = ['coloring', 'linear-scan']";
+
+/// `results.csv` without its time columns.
+fn counts(folder: &Folder, out: &str) -> Vec<Vec<String>> {
+    let text = folder.read(&format!("{out}/results.csv"));
+    let header: Vec<_> = text.lines().next().unwrap().split(',').collect();
+    let row = |line: &str| {
+        let cells = line.split(',').zip(&header).filter(|(_, name)| !name.ends_with("_ms"));
+        cells.map(|(cell, _)| cell.to_owned()).collect()
+    };
+    text.lines().map(row).collect()
+}
+
+#[test]
+fn the_quick_experiment_needs_no_file_and_no_llvm() {
+    let folder = Folder::new();
+    let output = folder.command("run").env("PATH", "").output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    let rows = counts(&folder, "out/quick");
+    let status = rows[0].iter().position(|name| name == "status").unwrap();
+    assert!(rows.len() > 200 && rows[1..].iter().all(|row| row[status] == "ok"));
+    for plot in ["copies", "spills-and-reloads", "cost-against-budget"] {
+        assert!(folder.path(&format!("out/quick/plots/{plot}.png")).is_file(), "{plot}");
+    }
+}
+
+#[test]
+fn counts_survive_threads_a_kill_and_shards() {
+    let folder = Folder::new();
+    folder.write("e.toml", SMALL);
+    folder.ralab("run e.toml --out plain --jobs 2", 0);
+
+    let mut killed =
+        folder.command("run e.toml --out resumed --jobs 1").stdout(Stdio::null()).spawn().unwrap();
+    while folder.path("resumed/journal.jsonl").metadata().map_or(0, |it| it.len()) < 5000 {
+        assert_eq!(killed.try_wait().unwrap(), None);
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    killed.kill().unwrap();
+    killed.wait().unwrap();
+    let finished = folder.read("resumed/journal.jsonl").matches('\n').count();
+    let said = folder.ralab("run e.toml --out resumed --jobs 1", 0).err;
+    assert!(said.starts_with(&format!("{finished} of 96 rows are from an earlier run")), "{said}");
+    assert_eq!(counts(&folder, "resumed"), counts(&folder, "plain"));
+
+    folder.ralab("run e.toml --shard 1/2", 0);
+    folder.ralab("run e.toml --shard 2/2", 0);
+    folder.ralab("merge out/e-1-of-2 --out merged", 2);
+    folder.ralab("merge out/e-2-of-2 out/e-1-of-2 --out merged", 0);
+    assert_eq!(counts(&folder, "merged"), counts(&folder, "plain"));
+    assert_eq!(folder.read("merged/tables.tex"), folder.read("plain/tables.tex"));
+}
+
+#[test]
+fn a_failed_row_shows_everywhere_and_is_exit_1() {
+    let folder = Folder::new();
+    folder.write("before.txt", include_str!("../../../../datasets/cases/2012/before.txt"));
+    folder.write("e.toml", "corpus = 'before.txt'\n[matrix]\ncoalescers = ['joinvals', 'buggy-2012']\nallocators = 'none'");
+    assert!(folder.ralab("run e.toml --out out", 1).out.contains("FAILED: 1 wrong"));
+    for file in ["report.html", "summary.md", "tables.tex"] {
+        assert!(folder.read(&format!("out/{file}")).contains("FAILED: 1 wrong"), "{file}");
+    }
+    assert!(folder.read("out/plots/ratios.svg").contains("1 failed"));
+}
+
+#[test]
+fn odd_names_stay_text_and_the_report_can_be_redrawn() {
+    let folder = Folder::new();
+    folder.run_odd_names();
+    let (csv, latex) = (folder.read("out/results.csv"), folder.read("out/tables.tex"));
+    assert!(csv.contains(",'=1+1,") && !csv.contains(",=1+1"));
+    assert!(latex.contains(r"a\_b\%c") && latex.contains(r"\textless{}script\textgreater{}"));
+    assert!(folder.read("out/tables.md").contains(r"\<script\>"));
+    assert!(folder.read("out/plots/per-function.svg").contains("&lt;script&gt;"));
+    let page = folder.read("out/report.html");
+    assert_eq!(page.matches("<script>").count(), 1);
+
+    std::fs::remove_file(folder.path("out/report.html")).unwrap();
+    folder.ralab("report out", 0);
+    assert_eq!(folder.read("out/report.html"), page);
+}
