@@ -9,7 +9,7 @@ use crate::Registry;
 
 pub(crate) const DEFAULT_LOWERING: &str = "split-critical";
 pub(crate) const DEFAULT_COALESCER: &str = "lanes";
-pub(crate) const DEFAULT_ALLOCATOR: &str = "coloring";
+pub(crate) const DEFAULT_ALLOCATOR: &str = "split";
 
 pub(crate) fn register(registry: &mut Registry) {
     passes::register(registry);
