@@ -1,16 +1,16 @@
 //! What the machine demands of each instruction, whatever the values: operand classes, ties,
-//! early-clobbers, reserved registers, and the size of spill slots.
+//! early-clobbers, fixed and reserved registers, and the size of spill slots.
 //!
 //! A rule that the earlier function already breaks in the same way is not held against the later.
 
 use std::ops::ControlFlow;
 
-use ralab_mir::{Block, Function, Inst, InstData, Operand, Reg, RegOperand, Stage};
-use ralab_target::{Class, Opcode, OpcodeFlags, SubReg, Target, Unit};
+use ralab_mir::{Block, Function, Inst, InstData, Operand, Reg, RegFlags, RegOperand, Stage};
+use ralab_target::{Class, Opcode, OpcodeData, OpcodeFlags, SubReg, Target, Unit};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Diagnosis;
-use crate::program::{Home, Program, is_liveness_note};
+use crate::program::{Home, Op, Program, is_liveness_note};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Breach {
@@ -45,6 +45,30 @@ pub fn first_breach(
         }
     }
     slot_overrun(after)
+}
+
+/// A register that an operation of the earlier function has no choice about, such as an argument
+/// of a call, and that its counterpart has exchanged for another.
+pub fn moved_fixed_register(programs: [&Program<'_>; 2], ops: [Op; 2]) -> Option<Diagnosis> {
+    let ([before, after], target) = (programs, programs[0].function.target());
+    let data = &before.function[before.operations[ops[0]].inst];
+    let (signature, asked) = (target.opcode(data.opcode), assembly_classes(target, data));
+    (0..before.terms(ops[0]).len()).find_map(|term| {
+        let (at, fixed) = before.register(ops[0], term)?;
+        let is_open = fixed.vreg().is_some()
+            || fixed.flags.contains(RegFlags::RENAMABLE)
+            || !fixed.is_implicit() && class_of_operand(signature, &asked, at).is_some();
+        let (_, found) =
+            after.register(ops[1], term).filter(|it| !is_open && it.1.reg != fixed.reg)?;
+        let (fixed, found) =
+            (before.function.display_reg(fixed.reg), after.function.display_reg(found.reg));
+        let summary = format!("{found} stands where the register must be {fixed}");
+        Some(Diagnosis::at(after.function, after.operations[ops[1]].inst, summary))
+    })
+}
+
+fn class_of_operand(signature: &OpcodeData, asked: &[Option<Class>], at: usize) -> Option<Class> {
+    signature.operands.get(at).and_then(|info| info.class).or_else(|| *asked.get(at)?)
 }
 
 const CONTINUE: ControlFlow<Breach> = ControlFlow::Continue(());
@@ -99,20 +123,25 @@ impl<'a> Rules<'a> {
         }
         let asked = assembly_classes(self.function.target(), data);
         for (at, operand) in data.indexed_regs() {
-            let declared = signature.operands.get(at).and_then(|info| info.class);
-            let class = declared.or_else(|| *asked.get(at)?);
+            let info = signature.operands.get(at).filter(|_| !operand.is_implicit());
+            let info = info.copied().unwrap_or_default();
+            let class = class_of_operand(signature, &asked, at);
             if let Some(class) =
                 class.filter(|&it| !operand.is_implicit() && !self.fits(operand, it))
             {
                 report(Breach::Class { at, class })?;
             }
-            if let Some(result) = operand.tied_to.map(usize::from)
+            if let Some(result) = operand.tied_to.or(info.tied_to).map(usize::from)
                 && data.operands[result].as_reg().is_some_and(|it| !it.same_place(operand))
             {
                 report(Breach::Tie { input: at, result })?;
             }
             if operand.is_def() && !signature.flags.contains(OpcodeFlags::META) {
-                self.result_breaches(data, at, operand, report)?;
+                let mut result = *operand;
+                result
+                    .flags
+                    .set(RegFlags::EARLY_CLOBBER, info.early_clobber || result.is_early_clobber());
+                self.result_breaches(data, at, &result, report)?;
             }
         }
         CONTINUE

@@ -24,7 +24,7 @@ mod places;
 use std::ops::Range;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
-use ralab_mir::{Block, Function, Inst};
+use ralab_mir::{Block, Function, Inst, RegOperand};
 use ralab_target::{Modifier, Opcode, RegMask, Unit};
 use rustc_hash::FxHashMap;
 
@@ -207,6 +207,16 @@ impl Program<'_> {
             Term::Input(input) => Some(*input),
             _ => None,
         })
+    }
+
+    /// The register operand that a term stands for, as the instruction has it.
+    pub fn register(&self, op: Op, term: usize) -> Option<(usize, &RegOperand)> {
+        let at = usize::from(match *self.terms(op).get(term)? {
+            Term::Input(input) => input.operand()?,
+            Term::Output(at) => at,
+            Term::Literal(_) => return None,
+        });
+        Some((at, self.function[self.operations[op].inst].operands[at].as_reg()?))
     }
 
     /// The places that a call with this mask destroys.

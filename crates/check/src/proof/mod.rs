@@ -13,6 +13,7 @@ mod explain;
 mod graph;
 mod origins;
 mod prover;
+mod reaching;
 mod ssa;
 mod value;
 mod witness;
@@ -26,6 +27,7 @@ use self::prover::{Claim, Exhausted, Prover};
 use self::ssa::Values;
 use crate::Verdict;
 use crate::program::{Op, Program};
+use crate::rules::moved_fixed_register;
 
 /// Indices into the pairs that hold a thing of each function.
 const BEFORE: usize = 0;
@@ -79,7 +81,10 @@ fn judge(prover: &mut Prover<'_>) -> Result<Verdict, Exhausted> {
             failed.push(pair);
         }
     }
-    let Some(&first) = failed.first() else { return Ok(Verdict::Right) };
+    let Some(&first) = failed.first() else {
+        let moved = prover.matched().find_map(|ops| moved_fixed_register(programs, ops));
+        return Ok(moved.map_or(Verdict::Right, Verdict::from));
+    };
     let mut doubts = Doubts::new(prover);
     if let Some(reason) = doubts.about_order(first)? {
         return Ok(Verdict::Undecided(reason));

@@ -2,49 +2,26 @@
 //!
 //! One pass over each node finds what every operation reads and what every place holds at the
 //! end, in terms of what the places held at the start. Those starting values are looked up only
-//! when asked for: joins go at the iterated dominance frontier of a place's writes (Cytron et al.),
-//! and places that are written in the same nodes share the work.
+//! when asked for.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
 use super::dominance::Dominance;
 use super::graph::{Graph, Node};
+use super::reaching::{Definition, Reaching};
 use super::value::{Lookup, Origin, Value};
 use crate::program::{Home, Op, Place, Program, Source, Step};
 
 pub struct Values<'a> {
     pub program: &'a Program<'a>,
-    dominance: &'a Dominance,
     /// The value of each of [`Program::sources`].
     inputs: Vec<Value>,
     /// Each operation's node, and its rank among the operations there. None if it is unreachable.
     pub positions: SecondaryMap<Op, Option<(Node, u32)>>,
-    /// For each place, the nodes that write it, in preorder, and what they leave there.
-    written_in: Vec<Node>,
+    /// What each node leaves in each place that it writes.
     written: Vec<Value>,
-    first_written: Vec<u32>,
-    /// Each place's index in `maps`, once it has one.
-    map_of: SecondaryMap<Place, Option<u32>>,
-    maps: Vec<ReachingMap>,
-    /// The last map for which each node was found to be a join.
-    joined_in: SecondaryMap<Node, Option<u32>>,
-}
-
-/// Which definition of a place holds where.
-struct ReachingMap {
-    /// The joins, by their places in preorder.
-    joins: Vec<u32>,
-    /// From each place in preorder on, the definition that holds at the end of a node.
-    at_exit: Vec<(u32, Definition)>,
-}
-
-#[derive(Clone, Copy)]
-enum Definition {
-    Initial,
-    Join(Node),
-    /// The write of this rank among those of the place.
-    Write(u32),
+    reaching: Reaching<'a>,
 }
 
 impl<'a> Values<'a> {
@@ -62,7 +39,9 @@ impl<'a> Values<'a> {
             inputs: vec![Value::UNDEFINED; program.sources.len()],
         };
         let mut positions = SecondaryMap::with_capacity(program.operations.len());
-        let mut exits = Vec::new();
+        let expected = program.places.len() + 2 * program.steps.len();
+        let (mut writes, mut written) =
+            (Vec::with_capacity(expected), Vec::with_capacity(expected));
         for &node in &dominance.preorder {
             walk.node = node;
             let mut rank = 0;
@@ -73,32 +52,11 @@ impl<'a> Values<'a> {
                     rank += 1;
                 }
             }
-            exits.extend(walk.touched.drain(..).map(|it| (it, node, walk.held[it.index()].1)));
+            written.extend(walk.touched.iter().map(|place| walk.held[place.index()].1));
+            writes.extend(walk.touched.drain(..).map(|place| (place, node)));
         }
-
-        // A counting sort by place, which leaves each place's nodes in preorder.
-        let mut first_written = vec![0; program.places.len() + 1];
-        exits.iter().for_each(|exit| first_written[exit.0.index()] += 1);
-        (1..first_written.len()).for_each(|at| first_written[at] += first_written[at - 1]);
-        let mut written_in = vec![Node::START; exits.len()];
-        let mut written = vec![Value::UNDEFINED; exits.len()];
-        for &(place, node, value) in exits.iter().rev() {
-            first_written[place.index()] -= 1;
-            let at = first_written[place.index()] as usize;
-            (written_in[at], written[at]) = (node, value);
-        }
-        Values {
-            program,
-            dominance,
-            inputs: walk.inputs,
-            positions,
-            written_in,
-            written,
-            first_written,
-            map_of: SecondaryMap::new(),
-            maps: Vec::new(),
-            joined_in: SecondaryMap::new(),
-        }
+        let reaching = Reaching::new(dominance, program.places.len(), &writes);
+        Values { program, inputs: walk.inputs, positions, written, reaching }
     }
 
     /// The node of an operation that can be reached.
@@ -108,28 +66,29 @@ impl<'a> Values<'a> {
 
     /// The value of one of [`Program::sources`].
     pub fn input(&mut self, source: usize) -> Value {
-        let value = self.resolve(self.inputs[source]);
-        self.inputs[source] = value;
-        value
+        if matches!(self.inputs[source].origin, Origin::Entry(_)) {
+            self.inputs[source] = self.resolve(self.inputs[source]);
+        }
+        self.inputs[source]
     }
 
     /// What a place holds at the end of a node.
     pub fn leaving(&mut self, place: Place, node: Node) -> Value {
-        let definition = self.at_exit(place, node);
+        let definition = self.reaching.at_exit(place, node);
         self.resolve(self.value_of(place, definition))
     }
 
     /// Follows a value back through moves. The writes on the way remember the answer.
     fn resolve(&mut self, mut value: Value) -> Value {
-        let mut trail = SmallVec::<[(Value, Place, Definition); 8]>::new();
+        let mut trail = SmallVec::<[(Value, Definition); 8]>::new();
         while let Origin::Entry(lookup) = value.origin {
-            let definition = self.at_entry(lookup.place, lookup.node);
-            trail.push((value, lookup.place, definition));
+            let definition = self.reaching.at_entry(lookup.place, lookup.node);
+            trail.push((value, definition));
             value = self.value_of(lookup.place, definition);
         }
-        for (entry, place, definition) in trail.into_iter().rev() {
-            if let Definition::Write(rank) = definition {
-                self.written[(self.first_written[place.index()] + rank) as usize] = value;
+        for &(entry, definition) in trail.iter().rev() {
+            if let Definition::Write(index) = definition {
+                self.written[index as usize] = value;
             }
             value = entry.with(value);
         }
@@ -137,85 +96,15 @@ impl<'a> Values<'a> {
     }
 
     fn value_of(&self, place: Place, definition: Definition) -> Value {
-        match (definition, self.program.places.home(place)) {
-            (Definition::Write(rank), _) => {
-                self.written[(self.first_written[place.index()] + rank) as usize]
-            }
-            (Definition::Join(node), _) => Origin::Join(Lookup::new(place, node)).into(),
-            (Definition::Initial, Home::Unit(unit)) => Origin::Argument(unit).into(),
-            (Definition::Initial, Home::Memory) => Origin::FirstMemory.into(),
-            (Definition::Initial, Home::Lane(..) | Home::Slot { .. }) => Value::UNDEFINED,
+        match definition {
+            Definition::Write(index) => self.written[index as usize],
+            Definition::Join(node) => Origin::Join(Lookup::new(place, node)).into(),
+            Definition::Initial => match self.program.places.home(place) {
+                Home::Unit(unit) => Origin::Argument(unit).into(),
+                Home::Memory => Origin::FirstMemory.into(),
+                Home::Lane(..) | Home::Slot { .. } => Value::UNDEFINED,
+            },
         }
-    }
-
-    fn writers(&self, place: Place) -> &[Node] {
-        let range = &self.first_written[place.index()..];
-        &self.written_in[range[0] as usize..range[1] as usize]
-    }
-
-    fn at_entry(&mut self, place: Place, node: Node) -> Definition {
-        let dominance = self.dominance;
-        match *self.writers(place) {
-            [] => return Definition::Initial,
-            [only] if dominance.strictly_dominates(only, node) => return Definition::Write(0),
-            _ => {}
-        }
-        match self.map(place).joins.binary_search(&dominance.span(node).0) {
-            Ok(_) => Definition::Join(node),
-            Err(_) => self.at_exit(place, dominance.parent(node)),
-        }
-    }
-
-    fn at_exit(&mut self, place: Place, node: Node) -> Definition {
-        let at = self.dominance.span(node).0;
-        let changes = &self.map(place).at_exit;
-        changes[changes.partition_point(|change| change.0 <= at) - 1].1
-    }
-
-    fn map(&mut self, place: Place) -> &ReachingMap {
-        let index = self.map_of[place].unwrap_or_else(|| {
-            let below = place.index().checked_sub(1).map(Place::new);
-            let alike = below.filter(|&below| self.writers(below) == self.writers(place));
-            let index = alike.and_then(|it| self.map_of[it]).unwrap_or_else(|| self.add_map(place));
-            self.map_of[place] = Some(index);
-            index
-        });
-        &self.maps[index as usize]
-    }
-
-    fn add_map(&mut self, place: Place) -> u32 {
-        let (dominance, index) = (self.dominance, self.maps.len() as u32);
-        let mut definitions: Vec<_> = (self.writers(place).iter().zip(0..))
-            .map(|(&node, rank)| (node, Definition::Write(rank)))
-            .collect();
-        let (writes, mut next) = (definitions.len(), 0);
-        while let Some(&(node, _)) = definitions.get(next) {
-            for &join in dominance.frontier(node) {
-                if self.joined_in[join].replace(index) != Some(index) {
-                    definitions.push((join, Definition::Join(join)));
-                }
-            }
-            next += 1;
-        }
-        let mut joins: Vec<_> =
-            definitions[writes..].iter().map(|it| dominance.span(it.0).0).collect();
-        joins.sort_unstable();
-
-        // The sort is stable, so of a write and a join in one node the write stays.
-        definitions.sort_by_key(|definition| dominance.span(definition.0).0);
-        definitions.dedup_by_key(|definition| definition.0);
-        let mut at_exit = vec![(0, Definition::Initial)];
-        let mut open = vec![(u32::MAX, Definition::Initial)];
-        let spans = definitions.iter().map(|&(node, it)| (dominance.span(node), it));
-        for ((start, end), definition) in spans.chain([((u32::MAX - 1, 0), Definition::Initial)]) {
-            while let Some((ended, _)) = open.pop_if(|enclosing| enclosing.0 <= start) {
-                at_exit.push((ended, open[open.len() - 1].1));
-            }
-            at_exit.push((start, definition));
-            open.push((end, definition));
-        }
-        self.maps.push(ReachingMap { joins, at_exit });
-        index
     }
 }
 

@@ -49,6 +49,26 @@ fn inline_assembly_names_its_own_classes() {
 }
 
 #[test]
+fn arguments_and_results_stay_in_their_registers() {
+    let call = |argument, result| {
+        format!(
+            "{argument} = COPY $rdx
+             CALL64pcrel32 @g, csr_64, implicit $rsp, implicit $ssp, implicit {argument}, implicit-def {result}
+             $rbx = COPY {result} ;; RET 0, $rbx"
+        )
+    };
+    let before = call("$rdi", "$rax");
+    assert_rejected(
+        X86,
+        &before,
+        &call("$rsi", "$rax"),
+        "$rsi stands where the register must be $rdi",
+    );
+    assert_rejected(X86, &before, &call("$rdi", "$rcx"), "must be $rax");
+    assert_rejected(X86, &before, &edit(&before, "RET 0, $rbx", "RET 0, $rax"), "must be $rbx");
+}
+
+#[test]
 fn a_reserved_register_is_not_for_allocation() {
     let before = "%a:gr64 = COPY $rdi ;; $rax = COPY %a ;; RET 0, $rax";
     let after = "$rsp = COPY $rdi ;; $rax = COPY $rsp ;; RET 0, $rax";
