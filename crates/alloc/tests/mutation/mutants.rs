@@ -1,0 +1,167 @@
+//! Small faults of the kinds that coalescers and allocators make.
+
+use fastrand::Rng;
+use ralab_mir::{Block, Function, Inst, InstData, Operand, Reg, RegOperand};
+use ralab_target::{Lanes, Opcode, PReg, Piece, Target};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fault {
+    /// A copy, spill or reload is left out.
+    DroppedCopy,
+    /// An operand names another part of the same tuple.
+    WrongLane,
+    /// An operand names another register of its class.
+    WrongRegister,
+    /// A spill or reload moves only the low part of its register.
+    NarrowSpill,
+}
+
+impl Fault {
+    pub const ALL: [Fault; 4] =
+        [Fault::DroppedCopy, Fault::WrongLane, Fault::WrongRegister, Fault::NarrowSpill];
+}
+
+/// Up to `count` versions of a function, each with this fault at another instruction.
+pub fn mutants<'a>(
+    function: &'a Function,
+    fault: Fault,
+    count: usize,
+    rng: &'a mut Rng,
+) -> impl Iterator<Item = (Inst, Function)> + 'a {
+    let mut sites: Vec<(Block, Inst)> = function.code().collect();
+    rng.shuffle(&mut sites);
+    let mut used: Vec<_> =
+        sites.iter().flat_map(|it| function[it.1].regs()).map(|it| it.reg).collect();
+    used.sort();
+    used.dedup();
+    let mutate = move |(block, inst): (Block, Inst)| {
+        let data = &function[inst];
+        let replacement = match fault {
+            Fault::DroppedCopy
+                if data.opcode == Opcode::COPY || spilled(function, data).is_some() =>
+            {
+                None
+            }
+            Fault::DroppedCopy => return None,
+            Fault::WrongLane => {
+                Some(replace_operand(data, rng, |it| other_lanes(function, it, &used))?)
+            }
+            Fault::WrongRegister => {
+                Some(replace_operand(data, rng, |it| other_registers(function, it, &used))?)
+            }
+            Fault::NarrowSpill => Some(narrowed(function, data)?),
+        };
+        let mut mutant = function.clone();
+        match replacement {
+            Some(data) => mutant[inst] = data,
+            None => mutant[block].insts.retain(|&it| it != inst),
+        }
+        ralab_mir::verify(&mutant).is_ok().then_some((inst, mutant))
+    };
+    sites.into_iter().filter_map(mutate).take(count)
+}
+
+/// Exchanges one explicit operand, and any that is tied to it, for one of its `alternatives`.
+fn replace_operand(
+    data: &InstData,
+    rng: &mut Rng,
+    alternatives: impl Fn(&RegOperand) -> Vec<RegOperand>,
+) -> Option<InstData> {
+    let free = data.indexed_regs().filter(|(_, it)| !it.is_implicit() && it.tied_to.is_none());
+    let (at, old) = rng.choice(free.collect::<Vec<_>>())?;
+    let new = rng.choice(alternatives(old))?;
+    let mut data = data.clone();
+    for (position, operand) in data.operands.iter_mut().enumerate() {
+        if let Operand::Reg(operand) = operand
+            && (position == at || operand.tied_to == Some(at as u16))
+        {
+            (operand.reg, operand.subreg) = (new.reg, new.subreg);
+        }
+    }
+    Some(data)
+}
+
+fn other_registers(function: &Function, operand: &RegOperand, used: &[Reg]) -> Vec<RegOperand> {
+    let target = function.target();
+    let others: Vec<Reg> = match operand.reg {
+        Reg::Physical(reg) => {
+            let is_used = |&other: &PReg| {
+                used.iter().any(|&it| matches!(it, Reg::Physical(it) if target.overlap(it, other)))
+            };
+            let classes = target.classes().filter(|&class| target.class_has(class, reg));
+            let order =
+                classes.map(|class| function.machine.order(class)).max_by_key(|it| it.len());
+            order.unwrap_or(&[]).iter().copied().filter(is_used).map(Reg::from).collect()
+        }
+        Reg::Virtual(vreg) => {
+            let is_alike = |&other: &Reg| matches!(other, Reg::Virtual(it) if function[it].class == function[vreg].class);
+            used.iter().copied().filter(is_alike).collect()
+        }
+    };
+    others
+        .into_iter()
+        .filter(|&reg| reg != operand.reg)
+        .map(|reg| RegOperand { reg, ..*operand })
+        .collect()
+}
+
+fn other_lanes(function: &Function, operand: &RegOperand, used: &[Reg]) -> Vec<RegOperand> {
+    let target = function.target();
+    let mut others = Vec::new();
+    match operand.reg {
+        Reg::Virtual(vreg) => {
+            let width = function.lanes(operand).len();
+            let parts =
+                target.subregs(function[vreg].class).iter().filter(|it| it.1.len() == width);
+            others.extend(parts.map(|&(index, _)| operand.at(index)));
+        }
+        Reg::Physical(reg) => {
+            for &whole in used {
+                let Reg::Physical(whole) = whole else { continue };
+                if target.overlap(whole, reg) {
+                    let parts = parts_of(target, whole)
+                        .filter(|&it| widths(target, it) == widths(target, reg));
+                    others.extend(parts.map(RegOperand::read));
+                }
+            }
+        }
+    }
+    others.retain(|other| !other.same_place(operand));
+    others
+}
+
+fn widths(target: &Target, reg: PReg) -> Vec<u32> {
+    target.units(reg).iter().map(|&unit| target.unit_bits(unit)).collect()
+}
+
+fn parts_of(target: &Target, whole: PReg) -> impl Iterator<Item = PReg> {
+    let layout = target.class_of(whole).map_or(&[][..], |class| target.subregs(class));
+    layout.iter().filter_map(move |&(_, lanes)| target.part(whole, lanes))
+}
+
+/// The register of a plain spill or reload.
+fn spilled(function: &Function, data: &InstData) -> Option<RegOperand> {
+    data.slot_access?;
+    let mut forms = function.target().classes().filter_map(|it| function.machine.spill_form(it));
+    let template = forms
+        .find_map(|it| [&it.store, &it.load].into_iter().find(|it| it.opcode == data.opcode))?;
+    data.operands[template.pieces.iter().position(|&it| it == Piece::Value)?].as_reg().copied()
+}
+
+fn narrowed(function: &Function, data: &InstData) -> Option<InstData> {
+    let (target, value, access) = (function.target(), spilled(function, data)?, data.slot_access?);
+    let whole = value.preg().filter(|_| access.offset == 0)?;
+    let (part, form) = (1..=target.units(whole).len()).rev().find_map(|lanes| {
+        let part = target.part(whole, Lanes::first(lanes))?;
+        let classes = target.classes().filter(|&class| target.class_has(class, part));
+        let forms = classes.filter_map(|class| function.machine.spill_form(class));
+        Some((part, forms.filter(|form| form.bytes < access.bytes).max_by_key(|form| form.bytes)?))
+    })?;
+    let template = if value.is_def() { &form.load } else { &form.store };
+    let mut narrow = InstData::from_template(target, template, |piece| match piece {
+        Piece::Slot => Operand::Stack(access.slot),
+        _ => RegOperand::read(part).into(),
+    });
+    narrow.slot_access = data.slot_access;
+    Some(narrow)
+}
