@@ -45,7 +45,7 @@ impl Allocator for Coloring {
         assignment: &mut Assignment<'a>,
     ) -> Result<(), AllocError> {
         let mut is_spilled = SecondaryMap::<VReg, bool>::new();
-        let mut squeeze = Squeeze { problem, known: FxHashMap::default() };
+        let mut squeeze = Squeeze::new(problem);
         loop {
             let nodes = nodes(problem, &is_spilled);
             let neighbours = interference(problem, &nodes, &mut squeeze)?;
@@ -70,14 +70,14 @@ impl Allocator for Coloring {
 }
 
 #[derive(Clone, Copy)]
-struct Node {
-    vreg: VReg,
-    class: Class,
-    span: Span,
-    spill_cost: f64,
+pub(crate) struct Node {
+    pub vreg: VReg,
+    pub class: Class,
+    pub span: Span,
+    pub spill_cost: f64,
 }
 
-fn nodes(problem: &Problem<'_>, is_spilled: &SecondaryMap<VReg, bool>) -> Vec<Node> {
+pub(crate) fn nodes(problem: &Problem<'_>, is_spilled: &SecondaryMap<VReg, bool>) -> Vec<Node> {
     let mut nodes = Vec::new();
     for value in problem.values() {
         let node =
@@ -97,7 +97,7 @@ fn nodes(problem: &Problem<'_>, is_spilled: &SecondaryMap<VReg, bool>) -> Vec<No
     nodes
 }
 
-fn interference(
+pub(crate) fn interference(
     problem: &Problem<'_>,
     nodes: &[Node],
     squeeze: &mut Squeeze<'_>,
@@ -184,12 +184,16 @@ fn simplify(
 }
 
 /// How many of one class's registers a single register of another can overlap.
-struct Squeeze<'a> {
+pub(crate) struct Squeeze<'a> {
     problem: &'a Problem<'a>,
     known: FxHashMap<(Class, Class), usize>,
 }
 
-impl Squeeze<'_> {
+impl<'a> Squeeze<'a> {
+    pub fn new(problem: &'a Problem<'a>) -> Squeeze<'a> {
+        Squeeze { problem, known: FxHashMap::default() }
+    }
+
     fn of(&mut self, class: Class, by: Class) -> usize {
         let (machine, target) = (self.problem.function().machine, self.problem.target());
         *self.known.entry((class, by)).or_insert_with(|| {

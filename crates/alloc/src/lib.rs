@@ -20,13 +20,16 @@ mod coloring;
 mod hints;
 mod linear_scan;
 mod mincut;
+mod pbqp;
 mod points;
+mod pools;
 mod prepare;
 mod problem;
 mod report;
 mod rewriter;
 mod spiller;
 mod split;
+mod ssa;
 mod web;
 
 use std::time::Instant;
@@ -36,10 +39,12 @@ use ralab_mir::{Function, Stage};
 pub use assignment::{Assignment, Piece};
 pub use coloring::Coloring;
 pub use linear_scan::LinearScan;
+pub use pbqp::Pbqp;
 pub use points::{Point, Span};
 pub use problem::{EdgePlace, Occurrence, Problem, Stretch, Timeline, Value, weights};
 pub use report::{Bound, Decision, Report};
 pub use split::{DefaultPolicy, Policy, Split};
+pub use ssa::Ssa;
 
 /// A register allocation algorithm.
 pub trait Allocator: Send + Sync {
@@ -59,7 +64,13 @@ pub trait Allocator: Send + Sync {
 
 /// The built-in allocators, with their default settings.
 pub fn allocators() -> Vec<Box<dyn Allocator>> {
-    vec![Box::new(Coloring), Box::new(LinearScan), Box::new(Split::default())]
+    vec![
+        Box::new(Coloring),
+        Box::new(LinearScan),
+        Box::new(Ssa),
+        Box::new(Pbqp),
+        Box::new(Split::default()),
+    ]
 }
 
 /// What the shared code may do. By default, everything.

@@ -14,7 +14,7 @@ pub(crate) use fixed::Fixed;
 pub use timeline::{EdgePlace, Timeline};
 pub use values::{Occurrence, Stretch, Value};
 
-use crate::Options;
+use crate::{Options, Point};
 
 /// The weights of the `cost` measure, which allocators aim to lower.
 pub mod weights {
@@ -95,5 +95,14 @@ impl<'a> Problem<'a> {
     #[inline]
     pub fn value(&self, vreg: VReg) -> Value<'_> {
         self.values.get(vreg)
+    }
+
+    /// A point in words, for a [note](crate::Assignment::note).
+    pub fn place(&self, point: Point) -> String {
+        let block = self.function[self.timeline.block_at(point)].number;
+        match self.timeline.inst_at(point) {
+            Some(inst) => format!("in bb.{block} at `{}`", self.function.display_inst(inst)),
+            None => format!("on entry to bb.{block}"),
+        }
     }
 }
