@@ -40,6 +40,7 @@ impl Coalescer for Erratic {
         let mut random = fastrand::Rng::with_seed(self.0);
         joiner.forward_reserved_registers();
         joiner.inflate_classes();
+        joiner.sink_copies();
         for _ in 0..2 {
             let copies = joiner.copies();
             for _ in 0..2 * copies.len() {

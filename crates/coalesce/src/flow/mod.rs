@@ -30,6 +30,7 @@ pub(crate) struct Flow {
     pub frequencies: Frequencies,
     pub slots: SlotIndexes,
     pub code: Code,
+    pub live_ins: needs::LiveIns,
     pub values: Values,
     pub spans: Spans,
 }
@@ -57,7 +58,7 @@ impl Flow {
         let live_ins = needs::solve(function, &cfg, &slots, &mut code);
         let (values, entries) = values::number(function, &cfg, &slots, &live_ins, &mut code);
         let spans = spans::cut(function, &slots, &code, &values, &live_ins, &entries);
-        Flow { cfg, loops, frequencies, slots, code, values, spans }
+        Flow { cfg, loops, frequencies, slots, code, live_ins, values, spans }
     }
 }
 

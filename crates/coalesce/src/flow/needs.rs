@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::{Code, Role, step_number, steps_of};
 
 /// The lanes that each block needs on entry, by rising register.
-pub(super) type LiveIns = SecondaryMap<Block, Vec<(VReg, Lanes)>>;
+pub(crate) type LiveIns = SecondaryMap<Block, Vec<(VReg, Lanes)>>;
 
 /// Fills in `needed_after` and `is_needed`.
 pub(super) fn solve(
@@ -108,9 +108,7 @@ impl Solver<'_> {
             let lanes = match step.role {
                 Role::Copy(id) => {
                     let copy = &self.code.copies[id];
-                    // The zeros of a SUBREG_TO_REG come from its source too.
-                    let wants_zeros = copy.widens && !copy.to.contains(wanted);
-                    if wants_zeros { copy.from } else { copy.from.deposit(copy.to.extract(wanted)) }
+                    copy.from.deposit(copy.to.extract(wanted))
                 }
                 _ => named,
             };

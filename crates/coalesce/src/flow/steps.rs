@@ -37,7 +37,7 @@ pub struct CopyData {
     pub(crate) to: Lanes,
     /// The lanes of the source's register that they get.
     pub(crate) from: Lanes,
-    /// Whether it is a `SUBREG_TO_REG`, whose other lanes are zero.
+    /// Whether it is a `SUBREG_TO_REG`, which writes the whole register.
     pub(crate) widens: bool,
 }
 

@@ -11,6 +11,10 @@
 //! So a lane that a loop only copies around keeps the value that it came in with, and one that no
 //! path defines is undefined. A join of an undefined lane and a value is *not* that value: its
 //! definition need not dominate the join, which may then hold an older instance of it.
+//!
+//! The lanes that a narrow copy or a `SUBREG_TO_REG` zeroes have no value here. As in LLVM, they
+//! are zero if the instruction that made the low lanes zeroed them. That survives every join,
+//! because the top of such a register cannot be written, or moved, apart from its low lanes.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use ralab_live::{Cfg, SlotIndex, SlotIndexes};
@@ -211,19 +215,32 @@ impl Walk<'_> {
             if access.is_def {
                 self.current[access.vreg.index()] = match step.role {
                     Role::Undefine => self.overwritten(access),
-                    Role::Copy(id) if code.copies[id].source.preg().is_none() => {
+                    Role::Copy(id) if self.passes_values(&code.copies[id]) => {
                         self.copied(access, &code.copies[id], read)
                     }
-                    Role::Copy(id) => {
-                        let copy = &code.copies[id];
-                        self.born(access, number, copy.to, copy.widens)
-                    }
+                    Role::Copy(id) => self.born(access, number, code.copies[id].to, false),
                     _ => self.born(access, number, access.named, true),
                 };
             }
             access.content = self.current[access.vreg.index()];
             read = access.content;
         }
+    }
+
+    /// Not from a physical register. Nor across banks into a register that is zero-extended: that
+    /// is a real instruction, and later code may count on its zeros.
+    fn passes_values(&self, copy: &CopyData) -> bool {
+        let (Some(to), Some(from)) = (copy.destination.vreg(), copy.source.vreg()) else {
+            return false;
+        };
+        let target = self.function.target();
+        let class = |vreg: VReg| target.class(self.function[vreg].class);
+        let extends = || {
+            let part = self.function.operand_class(&copy.destination).map(|it| target.class(it));
+            part.and_then(|it| it.registers.first())
+                .is_some_and(|&it| !target.zeroed_units(it).is_empty())
+        };
+        class(to).bank == class(from).bank || !extends()
     }
 
     /// New cells for a register after a write, with the written lanes undefined.
@@ -254,11 +271,6 @@ impl Walk<'_> {
         let content = self.overwritten(write);
         for (to, from) in copy.to.iter().zip(copy.from.iter()) {
             self.values.set(content, to, self.values.get(source, from));
-        }
-        if copy.widens {
-            (write.written - copy.to)
-                .iter()
-                .for_each(|it| self.values.set(content, it, Value::ZERO));
         }
         content
     }

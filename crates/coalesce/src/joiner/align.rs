@@ -95,7 +95,7 @@ impl Aligner {
     }
 
     /// How many values of a class fit in the budget at once.
-    pub fn capacity(&self, class: Class) -> usize {
+    fn capacity(&self, class: Class) -> usize {
         *self.capacities.borrow_mut().entry(class).or_insert_with(|| {
             let mut taken = FxHashSet::<Cell>::default();
             let mut take = |cells: &[Cell]| {

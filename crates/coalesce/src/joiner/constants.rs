@@ -3,7 +3,7 @@
 
 use ralab_live::SlotIndex;
 use ralab_mir::{Inst, InstData, Reg, RegFlags, RegOperand};
-use ralab_target::{Class, Lanes, Opcode, OpcodeFlags, PReg};
+use ralab_target::{Class, Lanes, PReg};
 
 use super::{Fate, Joiner};
 use crate::flow::{Access, CopyData, CopyId, Role, Value};
@@ -18,7 +18,8 @@ struct Origin {
 }
 
 impl Joiner<'_> {
-    /// The instruction that made a copy's value, if it would give that value anywhere.
+    /// The instruction that made a copy's value, if it would give that value anywhere. It may be a
+    /// copy of a constant register.
     pub fn constant_source(&self, copy: CopyId) -> Option<Inst> {
         self.constant_origin(self.copy(copy)).map(|origin| origin.inst)
     }
@@ -27,7 +28,13 @@ impl Joiner<'_> {
     /// says whether that was possible. A later join that removes the copy takes precedence.
     pub fn rematerialise(&mut self, id: CopyId) -> bool {
         let copy = self.copy(id).clone();
-        let Some(origin) = self.constant_origin(&copy) else { return false };
+        // Other values may have moved into the lanes that the copy was not going to write.
+        let writes_all = match self.fates[id] {
+            Fate::Narrowed(kept) => kept == copy.to,
+            Fate::CopiedBack => false,
+            Fate::Stays | Fate::Rematerialised(_) => true,
+        };
+        let Some(origin) = self.constant_origin(&copy).filter(|_| writes_all) else { return false };
         let mut data = self.function.duplicate(origin.inst);
         let target = self.function.target();
         let wanted = target.opcode(data.opcode).operands.first().and_then(|it| it.class);
@@ -82,30 +89,6 @@ impl Joiner<'_> {
         (fits && (target.is_constant(reg) || is_unchanged())).then_some(reg)
     }
 
-    /// Whether the lanes that a `SUBREG_TO_REG` promises are zero wherever its source is: they
-    /// are not needed, or the source comes from an instruction that zeroes them. Copies keep that
-    /// true, since each either zeroes them again or is deleted.
-    pub(super) fn has_its_zeros(&self, id: CopyId) -> bool {
-        let (copy, function) = (self.copy(id), &*self.function);
-        let zeros = self.delivered(id).unwrap_or_default() - copy.to;
-        let is_zeroed = || {
-            let read = self.flow.code.access(copy.slot, copy.source.vreg()?, false)?;
-            let top = self.flow.values.get(read.content, copy.from.iter().last()?);
-            let birth = self.flow.values.birth(top)?;
-            let inst = self.flow.code.step(birth.at).inst?;
-            let is_real = !function.flags(inst).contains(OpcodeFlags::META)
-                && !matches!(
-                    function[inst].opcode,
-                    Opcode::COPY | Opcode::SUBREG_TO_REG | Opcode::INLINEASM | Opcode::INLINEASM_BR
-                );
-            let width = copy.from.len();
-            Some(is_real && birth.lanes.len() == width && birth.value(width - 1) == Some(top))
-        };
-        zeros.is_empty()
-            || function.written_lanes(&copy.destination).contains(zeros)
-                && is_zeroed() == Some(true)
-    }
-
     fn constant_origin(&self, copy: &CopyData) -> Option<Origin> {
         let read = self.flow.code.access(copy.slot, copy.source.vreg()?, false)?;
         let write =
@@ -115,8 +98,13 @@ impl Joiner<'_> {
         let origin = self.origin(read, copy.from, needed)?;
         let data = &self.function[origin.inst];
         let is_alone = data.regs().filter(|it| it.vreg().is_some()).count() == 1;
-        let is_constant = is_alone && self.function.is_rematerialisable(origin.inst);
-        (is_constant && data.opcode != Opcode::COPY).then_some(origin)
+        let is_constant = match data.as_copy() {
+            Some((_, source)) => {
+                source.preg().is_some_and(|it| self.function.target().is_constant(it))
+            }
+            None => self.function.is_rematerialisable(origin.inst),
+        };
+        (is_alone && is_constant).then_some(origin)
     }
 
     /// The instruction whose result is in `lanes` of a register that is read, judged by those of

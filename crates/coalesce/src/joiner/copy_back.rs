@@ -66,10 +66,9 @@ impl Joiner<'_> {
                 code.accesses(step).iter().any(|it| it.is_def && self.place(it.vreg).web == web)
             };
             match step.role {
-                Role::Copy(id) if self.is_joined(id) && !self.copy(id).widens => {}
+                Role::Copy(id) if self.is_joined(id) => {}
                 Role::Copy(id) if writes(a) => {
-                    let is_plain = matches!(self.fates[id], Fate::Stays) && !self.is_idle(id);
-                    return Some(self.copy(id)).filter(|_| is_plain);
+                    return Some(self.copy(id)).filter(|_| !self.is_idle(id));
                 }
                 _ if writes(a) || writes(b) => return None,
                 _ => {}

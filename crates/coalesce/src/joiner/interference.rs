@@ -121,7 +121,7 @@ impl Joiner<'_> {
         let Some(to) = after_join(&copy.destination, copy.to) else { return Lanes::NONE };
         let is_in_place = Some(to) == after_join(&copy.source, copy.from);
         match self.fates[id] {
-            _ if is_in_place && (!copy.widens || self.has_its_zeros(id)) => ALL,
+            _ if is_in_place => ALL,
             Fate::CopiedBack => ALL,
             Fate::Narrowed(kept) => {
                 after_join(&copy.destination, copy.to - kept).unwrap_or_default()

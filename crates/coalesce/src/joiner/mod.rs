@@ -16,6 +16,7 @@ mod narrow;
 mod occupancy;
 mod record;
 mod rewrite;
+mod sink;
 mod sweep;
 mod webs;
 
@@ -49,6 +50,9 @@ pub struct Joiner<'a> {
     trial: Option<Vec<Undo>>,
     forwards_reserved: bool,
     inflates: bool,
+    sinks: bool,
+    /// Whether a copy has a fate that depends on the webs.
+    has_edits: bool,
     is_discarded: bool,
     report: Report,
 }
@@ -85,6 +89,8 @@ impl<'a> Joiner<'a> {
             trial: None,
             forwards_reserved: false,
             inflates: false,
+            sinks: false,
+            has_edits: false,
             is_discarded: false,
         }
     }
@@ -165,6 +171,29 @@ impl<'a> Joiner<'a> {
         plan.map(|plan| self.apply(&plan)).inspect_err(|&refusal| self.decline(copy, refusal))
     }
 
+    /// Takes a register's web apart again. This cannot follow a rematerialisation or a copy back
+    /// in the same round, since those depend on the webs as they were.
+    pub fn separate(&mut self, vreg: VReg) {
+        assert!(!self.has_edits, "webs are settled before copies are replaced");
+        let undo = self.webs.separate(self.function, &self.flow, vreg);
+        if let Some(log) = &mut self.trial {
+            log.push(undo);
+        }
+    }
+
+    /// What is left of a copy's weight if nothing more is asked for.
+    pub fn cost(&self, id: CopyId) -> f64 {
+        let copy = self.copy(id);
+        if self.is_joined(id) || matches!(self.fates[id], Fate::CopiedBack) {
+            return 0.0;
+        }
+        match (self.delivered(id).map(|lanes| self.missing(id, lanes)), &self.fates[id]) {
+            (Some(Lanes::NONE), _) => 0.0,
+            (Some(missing), Fate::Narrowed(_)) => copy.weight * self.share(copy, missing),
+            _ => copy.weight,
+        }
+    }
+
     /// Records why a copy is kept, for `ralab explain`.
     pub fn decline(&mut self, copy: CopyId, refusal: Refusal) {
         if self.options.explain {
@@ -173,7 +202,7 @@ impl<'a> Joiner<'a> {
     }
 
     /// Runs `attempt`, and undoes its joins unless it returns true. Trials may nest. Only joins
-    /// may be asked for in one.
+    /// and separations may be asked for in one.
     pub fn trial(&mut self, attempt: impl FnOnce(&mut Self) -> bool) -> bool {
         let mark = self.open_trial();
         let is_kept = attempt(self);
@@ -222,6 +251,7 @@ impl<'a> Joiner<'a> {
         self.report.liveness += start.elapsed();
         self.webs = Webs::new(self.function, &self.flow);
         self.fates.clear();
+        self.has_edits = false;
         self.refusals.clear();
     }
 
@@ -246,11 +276,6 @@ impl<'a> Joiner<'a> {
     /// The spans of a register's web.
     pub(crate) fn spans(&self, vreg: VReg) -> impl Iterator<Item = &Span> {
         self.webs.of(vreg).occupancy.iter(&self.flow.spans)
-    }
-
-    /// How many values of a class fit in the budget at once.
-    pub(crate) fn capacity(&self, class: Class) -> usize {
-        self.aligner.capacity(class)
     }
 
     /// A join of a copy's destination and `source` that classes and budget allow. It may interfere.
@@ -286,7 +311,7 @@ impl<'a> Joiner<'a> {
     /// Carries out a plan that does not interfere.
     pub(crate) fn apply(&mut self, plan: &Plan) {
         let copy = self.copy(plan.copy);
-        let (slot, is_void) = (copy.slot, !copy.widens && copy.alternative.is_none());
+        let (slot, is_void) = (copy.slot, copy.alternative.is_none());
         let settle = |span| if is_void { interference::without_write(span, slot) } else { span };
         let (target, undoable) = (self.function.target(), self.trial.is_some());
         let undo =
@@ -323,6 +348,7 @@ impl<'a> Joiner<'a> {
 
     fn set_fate(&mut self, copy: CopyId, fate: Fate) {
         assert!(self.trial.is_none(), "only joins can be undone, so nothing else goes in a trial");
+        self.has_edits |= !matches!(fate, Fate::Narrowed(_));
         self.fates[copy] = fate;
     }
 }

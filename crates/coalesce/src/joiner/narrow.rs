@@ -37,6 +37,11 @@ impl Joiner<'_> {
         true
     }
 
+    /// The part of a narrowed copy's elements that have `missing` lanes of the destination.
+    pub(super) fn share(&self, copy: &CopyData, missing: Lanes) -> f64 {
+        touched(self.elements(copy), copy.to.extract(missing)).len() as f64 / copy.to.len() as f64
+    }
+
     /// The fewest copies that move `missing` lanes of the destination and no other element, in an
     /// order in which none overwrites the source of a later one.
     pub(super) fn pieces(&self, copy: &CopyData, missing: Lanes) -> SmallVec<[Piece; 4]> {

@@ -34,6 +34,7 @@ struct Edits {
 impl Joiner<'_> {
     pub(super) fn rewrite(&mut self) {
         assert!(self.trial.is_none(), "a trial ends before the function is rewritten");
+        let sinkings = self.find_sinkings();
         let mut edits = Edits::default();
         let mut lists = Vec::with_capacity(self.function.layout.len());
         for at in 0..self.function.layout.len() {
@@ -68,6 +69,7 @@ impl Joiner<'_> {
         for inst in sweep::sweep(function, &self.flow.cfg) {
             self.amend(inst, Outcome::Dead, super::record::DEAD);
         }
+        self.sink(sinkings);
     }
 
     /// Returns how many instructions it dealt with.
@@ -98,7 +100,7 @@ impl Joiner<'_> {
             self.vanish(edits, copy.inst);
             return Some(Outcome::Dead);
         }
-        if self.is_joined(id) && (!copy.widens || self.has_its_zeros(id)) {
+        if self.is_joined(id) {
             return Some(Outcome::Joined);
         }
         match self.missing(id, delivered) {
@@ -135,8 +137,7 @@ impl Joiner<'_> {
             Fate::Narrowed(_) => self.emit_pieces(edits, id, missing),
             _ => {
                 self.keep(edits, copy.inst);
-                // A SUBREG_TO_REG stays even when joined, unless its zeros are known to be there.
-                self.is_joined(id).then_some(Outcome::Joined)
+                None
             }
         }
     }

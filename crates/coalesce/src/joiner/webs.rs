@@ -36,8 +36,14 @@ pub(crate) struct Webs {
     pub webs: PrimaryMap<VReg, Web>,
 }
 
-/// What it takes to reverse a merge.
-pub(crate) struct Undo {
+/// What it takes to reverse a change.
+pub(crate) enum Undo {
+    Merge(Merged),
+    /// Each member as it was.
+    Separation(Vec<(VReg, Place, Web)>),
+}
+
+pub(crate) struct Merged {
     /// The web that stayed, and what it was.
     kept: VReg,
     class: Class,
@@ -51,16 +57,25 @@ pub(crate) struct Undo {
 impl Webs {
     /// Every register alone.
     pub fn new(function: &Function, flow: &Flow) -> Webs {
-        let place =
-            |web: VReg| Place { web, index: SubReg::WHOLE, lanes: function.all_lanes(web.into()) };
-        let web = |vreg: VReg| Web {
-            class: function[vreg].class,
-            crowd: flow.code.crowds[vreg],
-            members: smallvec![vreg],
-            occupancy: Occupancy::Own(vreg),
+        let (mut places, mut webs) = (PrimaryMap::new(), PrimaryMap::new());
+        places.reserve(function.vregs.len());
+        webs.reserve(function.vregs.len());
+        for (place, web) in function.vregs.keys().map(|vreg| alone(function, flow, vreg)) {
+            places.push(place);
+            webs.push(web);
+        }
+        Webs { places, webs }
+    }
+
+    /// Makes each member of a register's web a web of its own.
+    pub fn separate(&mut self, function: &Function, flow: &Flow, vreg: VReg) -> Undo {
+        let members = self.of(vreg).members.clone();
+        let reset = |member| {
+            let (place, web) = alone(function, flow, member);
+            let place = std::mem::replace(&mut self.places[member], place);
+            (member, place, std::mem::replace(&mut self.webs[member], web))
         };
-        let vregs = || function.vregs.keys();
-        Webs { places: vregs().map(place).collect(), webs: vregs().map(web).collect() }
+        Undo::Separation(members.into_iter().map(reset).collect())
     }
 
     pub fn of(&self, vreg: VReg) -> &Web {
@@ -84,7 +99,7 @@ impl Webs {
         let (kept, gone) = (pair[heavy], pair[1 - heavy]);
         let (kept_at, gone_at) = (alignment.sides[heavy], alignment.sides[1 - heavy]);
         let [web, other] = self.webs.get_disjoint_mut([kept, gone]).expect("two different webs");
-        let mut undo = Undo {
+        let mut undo = Merged {
             kept,
             class: web.class,
             crowd: web.crowd,
@@ -117,11 +132,22 @@ impl Webs {
         if !undoable {
             (other.members, other.occupancy) = (SmallVec::new(), Occupancy::Own(gone));
         }
-        undoable.then_some(undo)
+        undoable.then_some(Undo::Merge(undo))
     }
 
-    /// Reverses the latest merge that has not been reversed.
+    /// Reverses the latest change that has not been reversed.
     pub fn undo(&mut self, undo: Undo) {
+        match undo {
+            Undo::Merge(merged) => self.unmerge(merged),
+            Undo::Separation(members) => {
+                for (member, place, web) in members {
+                    (self.places[member], self.webs[member]) = (place, web);
+                }
+            }
+        }
+    }
+
+    fn unmerge(&mut self, undo: Merged) {
         let web = &mut self.webs[undo.kept];
         (web.class, web.crowd) = (undo.class, undo.crowd);
         web.members.truncate(undo.members);
@@ -131,6 +157,12 @@ impl Webs {
         }
         undo.places.into_iter().for_each(|(member, place)| self.places[member] = place);
     }
+}
+
+fn alone(function: &Function, flow: &Flow, vreg: VReg) -> (Place, Web) {
+    let place = Place { web: vreg, index: SubReg::WHOLE, lanes: function.all_lanes(vreg.into()) };
+    let (class, crowd) = (function[vreg].class, flow.code.crowds[vreg]);
+    (place, Web { class, crowd, members: smallvec![vreg], occupancy: Occupancy::Own(vreg) })
 }
 
 pub(crate) const COMPOSES: &str = "a part of a part of a register has an index";
