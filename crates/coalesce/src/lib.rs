@@ -29,6 +29,7 @@
 //! This crate never depends on the allocators or on the checker.
 
 mod algorithms;
+mod external;
 mod flow;
 pub mod graph;
 mod joiner;
@@ -39,6 +40,7 @@ mod sets;
 use ralab_mir::{Function, Stage};
 
 pub use algorithms::{coalescer_named, coalescers};
+pub use external::External;
 pub use flow::{CopyData, CopyId};
 pub use joiner::{Joiner, Place, Plan};
 pub use report::{Bound, Decision, Outcome, Refusal, Report};

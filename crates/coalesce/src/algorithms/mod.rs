@@ -1,5 +1,6 @@
 //! The coalescers, a file for each, and the table that names them.
 
+mod boissinot;
 mod briggs;
 mod brute_force;
 mod chaitin;
@@ -8,6 +9,7 @@ mod iterated;
 mod joinvals;
 mod lanes;
 mod none;
+mod optimistic;
 
 use crate::{Coalescer, CopyId, Joiner, Refusal};
 
@@ -17,7 +19,9 @@ static COALESCERS: &[&dyn Coalescer] = &[
     &briggs::Briggs,
     &george::George,
     &iterated::Iterated,
+    &optimistic::Optimistic,
     &brute_force::BruteForce,
+    &boissinot::Boissinot,
     &joinvals::JoinVals::FIXED,
     &lanes::ByLanes,
 ];

@@ -6,6 +6,7 @@
 
 mod build;
 mod conservative;
+mod formats;
 pub(crate) mod palette;
 mod problem;
 
@@ -14,9 +15,10 @@ use std::rc::Rc;
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use indexmap::IndexSet;
 use ralab_mir::VReg;
-use ralab_target::Class;
+use ralab_target::{Class, PReg};
 use rustc_hash::FxBuildHasher;
 
+pub use self::formats::GraphError;
 use self::palette::{Census, Kind, Palette};
 pub use self::problem::{Merge, Problem};
 
@@ -166,6 +168,10 @@ impl Graph {
     fn add_node(&mut self, kind: Kind, register: Option<VReg>) -> Node {
         let (parent, (neighbours, census)) = (self.nodes.next_key(), Default::default());
         self.nodes.push(NodeData { kind, register, cost: 1.0, parent, size: 1, neighbours, census })
+    }
+
+    pub(crate) fn fixed_colour(&self, node: Node) -> Option<PReg> {
+        self.is_precoloured(node).then(|| PReg::new(node.index()))
     }
 
     pub(crate) fn kind(&self, node: Node) -> Kind {

@@ -66,7 +66,7 @@ struct Threat {
 pub(crate) struct Palette {
     /// With none, there is one class of `colours` registers.
     machine: Option<&'static Machine>,
-    colours: usize,
+    pub colours: usize,
     obstacles: RefCell<IndexSet<Vec<Obstacle>, FxBuildHasher>>,
     registers: RefCell<FxHashMap<Kind, Rc<[PReg]>>>,
     threats: RefCell<FxHashMap<(Class, Class), Rc<Threat>>>,

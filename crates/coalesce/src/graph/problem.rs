@@ -4,13 +4,14 @@ use cranelift_entity::EntityRef;
 
 use super::palette::Kind;
 use super::{Affinity, Graph, Node, build};
-use crate::{CoalesceError, CopyId, Joiner, Plan, Refusal};
+use crate::{Bound, CoalesceError, CopyId, Joiner, Plan, Refusal};
 
 /// A coalescing problem. Joins change the graph and, if there is one, the function behind it.
 pub struct Problem<'j, 'f> {
     pub(crate) graph: Graph,
     /// The joiner, and the copy of each affinity.
     code: Option<(&'j mut Joiner<'f>, Vec<CopyId>)>,
+    bound: Option<Bound>,
 }
 
 /// A join that is possible. It holds until the next one is made.
@@ -32,12 +33,12 @@ impl<'j, 'f> Problem<'j, 'f> {
     /// The problem of a function, as its joins so far have left it.
     pub fn of_function(joiner: &'j mut Joiner<'f>) -> Result<Self, CoalesceError> {
         let (graph, copies) = build::build(joiner)?;
-        Ok(Problem { graph, code: Some((joiner, copies)) })
+        Ok(Problem { graph, code: Some((joiner, copies)), bound: None })
     }
 
     /// The problem of a graph with no code behind it.
     pub fn of_graph(graph: Graph) -> Self {
-        Problem { graph, code: None }
+        Problem { graph, code: None, bound: None }
     }
 
     /// The graph, with the joins so far.
@@ -121,6 +122,17 @@ impl<'j, 'f> Problem<'j, 'f> {
         if let Some((joiner, copies)) = &mut self.code {
             joiner.decline(copies[affinity.index()], refusal);
         }
+    }
+
+    /// States what is known of the optimum.
+    pub fn set_bound(&mut self, bound: Bound) {
+        self.bound = Some(bound);
+        self.code.iter_mut().for_each(|(joiner, _)| joiner.set_bound(bound));
+    }
+
+    /// What the coalescer has stated about the optimum.
+    pub fn bound(&self) -> Option<Bound> {
+        self.bound
     }
 
     /// Runs `attempt` and then undoes its joins. This copies the graph.

@@ -210,6 +210,14 @@ impl<'a> Joiner<'a> {
         is_kept
     }
 
+    /// Runs `attempt` as a [`trial`](Self::trial) that is always undone.
+    pub fn explore<T>(&mut self, attempt: impl FnOnce(&mut Self) -> T) -> T {
+        let mark = self.open_trial();
+        let result = attempt(self);
+        self.close_trial(mark, false);
+        result
+    }
+
     /// Returns the length of the log, if a trial was open already.
     pub(crate) fn open_trial(&mut self) -> Option<usize> {
         let mark = self.trial.as_ref().map(Vec::len);

@@ -1,0 +1,213 @@
+//! Trying sets of joins, and turning their failures into clauses.
+
+use indexmap::IndexSet;
+use ralab_coalesce::CoalesceError;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+
+use super::referee::{Attempt, Edge, Obstacle, Referee};
+use super::{Solution, is_conservative};
+
+type EdgeSet = IndexSet<Edge, FxBuildHasher>;
+
+/// Every solution leaves one of `cut_one` or joins one of `or_join`.
+pub(super) struct Clause {
+    pub cut_one: Vec<Edge>,
+    pub or_join: Vec<Edge>,
+}
+
+pub(super) struct Search<'r, R> {
+    referee: &'r mut R,
+    affinities: Vec<([usize; 2], f64)>,
+    incident: FxHashMap<usize, Vec<Edge>>,
+    /// What is left of the budget.
+    pub work: u64,
+}
+
+impl<'r, R: Referee> Search<'r, R> {
+    pub fn new(referee: &'r mut R, work: u64) -> Self {
+        let affinities = referee.affinities();
+        let mut incident = FxHashMap::<_, Vec<_>>::default();
+        for (edge, (ends, _)) in affinities.iter().enumerate() {
+            ends.iter().for_each(|&end| incident.entry(end).or_default().push(edge));
+        }
+        Search { referee, affinities, incident, work }
+    }
+
+    pub fn edges(&self) -> usize {
+        self.affinities.len()
+    }
+
+    pub fn weight(&self, edge: Edge) -> f64 {
+        self.affinities[edge].1
+    }
+
+    /// The connected sets of affinities, each by falling weight.
+    pub fn components(&self) -> Vec<Vec<Edge>> {
+        let mut is_seen = vec![false; self.edges()];
+        let mut components = Vec::new();
+        for edge in 0..self.edges() {
+            if !is_seen[edge] {
+                let mut component = self.around(edge, |_| true);
+                component.sort_unstable();
+                component.iter().for_each(|&it| is_seen[it] = true);
+                components.push(component);
+            }
+        }
+        components
+    }
+
+    /// Joins what it can of `wanted`, in order. Returns what that leaves of `part`, and the wanted
+    /// affinities that failed.
+    pub fn greedy(&mut self, part: &[Edge], wanted: &[Edge]) -> (Solution, Vec<Edge>) {
+        self.spend(part.len());
+        let affinities = &self.affinities;
+        self.referee.attempt(|attempt| {
+            let (mut joins, mut rest) = (Vec::new(), wanted.to_vec());
+            loop {
+                let before = joins.len();
+                rest.retain(|&edge| attempt.join(edge).map(|()| joins.push(edge)).is_err());
+                if joins.len() == before {
+                    break;
+                }
+            }
+            let left = part.iter().filter(|&&edge| !attempt.is_joined(edge));
+            (Solution { joins, cost: left.fold(0.0, |sum, &edge| sum + affinities[edge].1) }, rest)
+        })
+    }
+
+    /// A solution with whatever else of `part` can still be joined.
+    pub fn completed(&mut self, part: &[Edge], solution: &Solution) -> Solution {
+        self.greedy(part, &[&solution.joins, part].concat()).0
+    }
+
+    /// The solution of the brute-force conservative coalescer.
+    pub fn conservative(&mut self) -> Result<Solution, CoalesceError> {
+        self.referee.with_graph(|problem| {
+            let (affinities, mut joins) = (problem.graph().affinities(), Vec::new());
+            let mut rest: Vec<_> = (0..affinities.len()).collect();
+            loop {
+                let before = joins.len();
+                rest.retain(|&edge| {
+                    problem
+                        .join_if(affinities[edge], is_conservative)
+                        .map(|()| joins.push(edge))
+                        .is_err()
+                });
+                if joins.len() == before {
+                    return Solution { joins, cost: problem.weight_left() };
+                }
+            }
+        })
+    }
+
+    /// A clause that `wanted` breaks for each of its `failures`, as far as the work allows.
+    pub fn path_cuts(&mut self, wanted: &[Edge], failures: &[Edge]) -> Vec<Clause> {
+        let mut allowed: FxHashSet<_> = wanted.iter().copied().collect();
+        let mut clauses = Vec::new();
+        for &failure in failures {
+            clauses.extend(self.path_cut(failure, &allowed));
+            allowed.remove(&failure);
+        }
+        // A clause may ask for an affinity that was set aside above, and so not be broken.
+        clauses
+            .retain(|clause| clause.or_join.iter().all(|edge| wanted.binary_search(edge).is_err()));
+        clauses
+    }
+
+    /// Grows a set from one affinity until it fails by itself. Each step joins the set and then
+    /// the other candidates, nearest first; the one that fails is needed, and no later one is.
+    fn path_cut(&mut self, seed: Edge, allowed: &FxHashSet<Edge>) -> Option<Clause> {
+        let mut candidates = self.around(seed, |edge| allowed.contains(&edge));
+        self.spend(candidates.len() / 8);
+        let mut needed = Vec::new();
+        while self.work > 0 {
+            let order = [&needed[..], &candidates].concat();
+            let (at, obstacle, used) = self.first_failure(&order, allowed)?;
+            if let Some(at) = at.checked_sub(needed.len()) {
+                needed.push(candidates[at]);
+                candidates.truncate(at);
+                continue;
+            }
+            // Classes can depend on the order of joins, so another order has to fail too.
+            let reversed: Vec<_> = used.iter().rev().copied().collect();
+            let is_confirmed = !self.greedy(&reversed, &reversed).1.is_empty();
+            let or_join = if let Obstacle::Copy(copy) = obstacle { vec![copy] } else { Vec::new() };
+            return is_confirmed.then(|| Clause { cut_one: used.into_iter().collect(), or_join });
+        }
+        None
+    }
+
+    /// Where in `order` joining first fails, why, and all that was tried up to there.
+    fn first_failure(
+        &mut self,
+        order: &[Edge],
+        allowed: &FxHashSet<Edge>,
+    ) -> Option<(usize, Obstacle, EdgeSet)> {
+        let mut used = EdgeSet::default();
+        let failure = self.referee.attempt(|attempt| {
+            let mut results = order.iter().map(|&edge| force(attempt, edge, allowed, &mut used));
+            results.by_ref().enumerate().find_map(|(at, result)| Some((at, result.err()?)))
+        });
+        self.spend(used.len());
+        failure.map(|(at, obstacle)| (at, obstacle, used))
+    }
+
+    /// If after `joins` a node no longer simplifies, a clause against the nodes that are stuck:
+    /// they stay so while none of them loses or gains a member.
+    pub fn colour_cut(&mut self, joins: &[Edge]) -> Result<Option<Clause>, CoalesceError> {
+        let (clause, size) = self.referee.with_graph(|problem| {
+            let (affinities, old_core) = (problem.graph().affinities(), problem.graph().core());
+            let size: usize =
+                problem.graph().nodes().map(|it| problem.graph().neighbours(it).len()).sum();
+            joins.iter().for_each(|&edge| _ = problem.join(affinities[edge]));
+            let graph = problem.graph();
+            let core: FxHashSet<_> = graph.core().into_iter().collect();
+            let excused: FxHashSet<_> = old_core.into_iter().map(|it| graph.find(it)).collect();
+            let touches =
+                |&edge: &Edge| graph.ends(affinities[edge]).iter().any(|it| core.contains(it));
+            let edges = (0..affinities.len()).filter(touches);
+            let (cut_one, or_join) = edges.partition(|&edge| problem.is_joined(affinities[edge]));
+            ((!core.is_subset(&excused)).then_some(Clause { cut_one, or_join }), size)
+        })?;
+        self.spend(size / 2);
+        Ok(clause)
+    }
+
+    /// The affinities that a chain of accepted ones leads to from `seed`, nearest first.
+    fn around(&self, seed: Edge, accept: impl Fn(Edge) -> bool) -> Vec<Edge> {
+        let (mut found, mut nodes) = (EdgeSet::from_iter([seed]), FxHashSet::default());
+        let mut at = 0;
+        while let Some(&edge) = found.get_index(at) {
+            for end in self.affinities[edge].0.into_iter().filter(|&end| nodes.insert(end)) {
+                found.extend(self.incident[&end].iter().copied().filter(|&it| accept(it)));
+            }
+            at += 1;
+        }
+        found.into_iter().collect()
+    }
+
+    fn spend(&mut self, work: usize) {
+        self.work = self.work.saturating_sub(work as u64);
+    }
+}
+
+/// Joins an affinity, and first any allowed one whose copy is in its way.
+fn force(
+    attempt: &mut dyn Attempt,
+    edge: Edge,
+    allowed: &FxHashSet<Edge>,
+    used: &mut EdgeSet,
+) -> Result<(), Obstacle> {
+    used.insert(edge);
+    let mut pending = vec![edge];
+    while let Some(&next) = pending.last() {
+        match attempt.join(next) {
+            Ok(()) => _ = pending.pop(),
+            Err(Obstacle::Copy(copy)) if allowed.contains(&copy) && used.insert(copy) => {
+                pending.push(copy)
+            }
+            Err(obstacle) => return Err(obstacle),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,6 @@
+//! Solver-backed strategies. Each finds the optimum of a stated model, or else, when its budget of
+//! work runs out, its best solution and a lower bound.
+
+mod coalescing;
+
+pub use coalescing::ExactCoalescer;
