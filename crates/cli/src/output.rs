@@ -8,8 +8,12 @@ use crate::commands::Fallible;
 
 /// Writes to standard output as it is. A reader that has gone away is no error.
 pub fn print(text: impl Display) -> Fallible<()> {
+    to_standard_output(|out| write!(out, "{text}"))
+}
+
+fn to_standard_output(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Fallible<()> {
     let mut out = io::BufWriter::new(io::stdout().lock());
-    match write!(out, "{text}").and_then(|()| out.flush()) {
+    match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(format!("cannot write to standard output: {error}").into())
         }
@@ -29,9 +33,9 @@ pub fn note(text: impl Display) {
 }
 
 /// Writes a file atomically, or standard output if the path is `-`.
-pub fn write(path: &Path, text: &str) -> Fallible<()> {
+pub fn write(path: &Path, content: &(impl AsRef<[u8]> + ?Sized)) -> Fallible<()> {
     if path == Path::new("-") {
-        return print(text);
+        return to_standard_output(|out| out.write_all(content.as_ref()));
     }
-    Ok(ralab_experiment::write_atomically(path, text.as_bytes())?)
+    Ok(ralab_experiment::write_atomically(path, content.as_ref())?)
 }

@@ -55,6 +55,8 @@ pub struct Trial {
     /// The function after each step, if [`Settings::explain`] asks for it.
     pub history: Vec<Snapshot>,
     pending_edges: PendingEdges,
+    /// What a coalescer that works per file was given.
+    uncoalesced: Option<Arc<Function>>,
     pub(crate) coalescing_bound: Option<Bound>,
     pub(crate) spilling_bound: Option<Bound>,
     pub(crate) coalesced: Option<crate::Coalesced>,
@@ -136,7 +138,13 @@ impl Pipeline {
                 trial.failure.get_or_insert(Failure::new(Status::Unsupported, &detail));
             }
         }
-        if let Work::PerFile(work) = &step.strategy.work {
+        let has_run = |name| self.steps.iter().any(|step| step.choice.name == name);
+        if let Some((_, work)) = step.strategy.redoing.as_ref().filter(|it| has_run(it.0)) {
+            for trial in trials.iter_mut().filter(|trial| trial.needs(step.kind)) {
+                trial.output = trial.uncoalesced.take().expect("that coalescer works per file");
+            }
+            self.apply_to_file(step.kind, work.as_ref(), shell, &mut trials);
+        } else if let Work::PerFile(work) = &step.strategy.work {
             self.apply_to_file(step.kind, work.as_ref(), shell, &mut trials);
         }
         let advance = |mut trial: Trial| {
@@ -193,6 +201,7 @@ impl Pipeline {
             match result {
                 Ok(function) => {
                     trial.pending_edges = PendingEdges::default();
+                    trial.uncoalesced = (kind == Kind::Coalescer).then(|| trial.output.clone());
                     trial.advance(kind, function, Findings::default(), share);
                     self.remember(kind, trial, None);
                 }
@@ -255,6 +264,7 @@ impl Trial {
                 times: Times::default(),
                 history: Vec::new(),
                 pending_edges: PendingEdges::default(),
+                uncoalesced: None,
                 coalescing_bound: None,
                 spilling_bound: None,
                 coalesced: None,

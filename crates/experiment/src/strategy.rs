@@ -14,6 +14,9 @@ use crate::{Bound, Status};
 pub struct Strategy {
     pub(crate) work: Work,
     pub(crate) is_peer: bool,
+    /// A coalescer's name, with the work to do instead after that one. It gets the functions as
+    /// they were before coalescing.
+    pub(crate) redoing: Option<(&'static str, Arc<FileWork>)>,
     requirement: Option<Arc<Requirement>>,
 }
 
@@ -33,7 +36,12 @@ impl Strategy {
     pub fn per_function(
         work: impl Fn(&mut Function, &Settings) -> Result<Findings, Failure> + Send + Sync + 'static,
     ) -> Strategy {
-        Strategy { work: Work::PerFunction(Arc::new(work)), is_peer: false, requirement: None }
+        Strategy {
+            work: Work::PerFunction(Arc::new(work)),
+            is_peer: false,
+            redoing: None,
+            requirement: None,
+        }
     }
 
     /// A strategy that takes many functions at once, as a program that reads a file does. The
@@ -41,7 +49,12 @@ impl Strategy {
     pub fn per_file(
         work: impl Fn(&Module, &Settings) -> Result<FileOutput, Failure> + Send + Sync + 'static,
     ) -> Strategy {
-        Strategy { work: Work::PerFile(Arc::new(work)), is_peer: false, requirement: None }
+        Strategy {
+            work: Work::PerFile(Arc::new(work)),
+            is_peer: false,
+            redoing: None,
+            requirement: None,
+        }
     }
 
     /// Marks another tool's strategy. Where the checker cannot match its output, the row is

@@ -23,6 +23,9 @@ mod alloc;
 mod check;
 mod coalesce;
 mod completions;
+mod emit;
+mod generate;
+mod import;
 mod list;
 mod merge;
 mod report;
@@ -58,6 +61,10 @@ commands! {
     Alloc alloc,
     Check check,
     Stats stats,
+
+    Import import,
+    Emit emit,
+    Generate generate,
 
     Completions completions,
 }

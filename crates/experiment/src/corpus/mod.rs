@@ -1,6 +1,7 @@
 //! From the `corpus` of an experiment to files of MIR.
 
 mod builtin;
+mod sources;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -78,6 +79,10 @@ pub(crate) fn inputs(
     let mut inputs = Vec::new();
     for path in files(&entry.path, folder)? {
         let file = path.strip_prefix(folder).unwrap_or(&path).to_string_lossy().into_owned();
+        if sources::is_compiled(&path) {
+            inputs.extend(sources::inputs(&path, &file, entry, folder, targets)?);
+            continue;
+        }
         if !entry.flags.is_empty() || entry.stage.is_some() {
             return Err(Error::in_file(file, "is not compiled, so it takes no `flags` or `stage`"));
         }

@@ -2,6 +2,7 @@
 
 mod allocators;
 mod coalescers;
+mod llvm;
 mod passes;
 
 pub(crate) use self::allocators::have_same_spiller;
@@ -15,4 +16,5 @@ pub(crate) fn register(registry: &mut Registry) {
     passes::register(registry);
     coalescers::register(registry);
     allocators::register(registry);
+    llvm::register(registry);
 }

@@ -1,0 +1,128 @@
+//! Source files and manifests in a corpus. They are compiled when their turn comes.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use ralab_llvm::{Import, LlvmError, Manifest, Workload};
+use ralab_mir::Module;
+use ralab_syntax::ReadOptions;
+use ralab_target::Target;
+
+use super::{Content, CorpusEntry, Executor, Input, program_of};
+use crate::{Error, Execution, Failure, Status};
+
+/// One program for one target.
+struct Build {
+    path: PathBuf,
+    manifest: Option<Manifest>,
+    options: Import,
+    reference: OnceLock<Reference>,
+}
+
+/// What is known from LLVM's own build.
+struct Reference {
+    workload: Workload,
+    output: Vec<u8>,
+}
+
+/// Whether the file must be compiled to give MIR.
+pub(super) fn is_compiled(path: &Path) -> bool {
+    is_manifest(path) || ralab_llvm::is_source(path)
+}
+
+fn is_manifest(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "toml")
+}
+
+/// An input for each of `wanted` that the program at `path` can be built for. `file` is its name
+/// in the experiment, which is in `folder`.
+pub(super) fn inputs(
+    path: &Path,
+    file: &str,
+    entry: &CorpusEntry,
+    folder: &Path,
+    wanted: &[String],
+) -> Result<Vec<Input>, Error> {
+    let manifest =
+        is_manifest(path).then(|| Manifest::read(path)).transpose().map_err(Error::new)?;
+    let mut options = Import::default();
+    options.stop =
+        entry.stage.as_deref().map_or(Ok(options.stop), str::parse).map_err(Error::new)?;
+    options.flags = entry.flags.clone();
+    options.folder = Some(Path::new(".").join(folder));
+    let input = |target: Option<&'static Target>| {
+        let mut options = options.clone();
+        options.target = target;
+        let variant = entry.stage.iter().chain(&entry.flags).map(String::as_str);
+        let variant: Vec<_> = target.map(Target::name).into_iter().chain(variant).collect();
+        let can_run = manifest.as_ref().is_none_or(Manifest::has_driver);
+        let (path, manifest) = (PathBuf::from(file), manifest.clone());
+        let build = Arc::new(Build { path, manifest, options, reference: OnceLock::new() });
+        let runner = build.clone();
+        Input {
+            file: [&[file], &variant[..]].concat().join(":"),
+            program: program_of(file),
+            content: Content::OnDisk(Box::new(move || build.mir().map_err(Error::new))),
+            executor: can_run.then(|| Box::new(move |it: &Module| runner.run(it)) as Box<Executor>),
+        }
+    };
+    Ok(targets(path, manifest.as_ref(), wanted).into_iter().map(input).collect())
+}
+
+/// `None` stands for the target that the compiler picks, or that the IR names.
+fn targets(
+    path: &Path,
+    manifest: Option<&Manifest>,
+    wanted: &[String],
+) -> Vec<Option<&'static Target>> {
+    let load = |name: &String| Target::builtin(name).ok();
+    if let Some(manifest) = manifest {
+        let taken = manifest.targets().iter().filter(|it| wanted.is_empty() || wanted.contains(it));
+        return taken.map(load).collect();
+    }
+    let suited = |target| Some(ralab_llvm::suits(path, target)?.then_some(Some(target)));
+    match wanted.iter().filter_map(load).map(suited).collect::<Option<Vec<_>>>() {
+        Some(targets) if !wanted.is_empty() => targets.into_iter().flatten().collect(),
+        _ => vec![None],
+    }
+}
+
+impl Build {
+    fn mir(&self) -> Result<PathBuf, LlvmError> {
+        match &self.manifest {
+            Some(manifest) => manifest.import(&self.options),
+            None => ralab_llvm::import(std::slice::from_ref(&self.path), &self.options),
+        }
+    }
+
+    fn run(&self, module: &Module) -> Result<Execution, Failure> {
+        let reference = match self.reference.get() {
+            Some(reference) => reference,
+            None => {
+                let reference = self.build_reference()?;
+                self.reference.get_or_init(|| reference)
+            }
+        };
+        let measured = reference.workload.measure(module, &reference.output)?;
+        Ok(Execution {
+            code_bytes: measured.code_bytes,
+            instructions: measured.instructions,
+            data_references: measured.data_references,
+        })
+    }
+
+    fn build_reference(&self) -> Result<Reference, Failure> {
+        let original = ralab_syntax::read_file(self.mir()?, &ReadOptions::default())
+            .map_err(|cause| Failure::new(Status::Panic, cause))?;
+        let workload =
+            self.manifest.as_ref().map(Manifest::workload).transpose()?.unwrap_or_default();
+        if workload.driver.is_none() && original.functions.iter().all(|it| it.name != "main") {
+            return Err(Failure::new(
+                Status::Unsupported,
+                "it has no `main`, and no manifest with a driver",
+            ));
+        }
+        let output = workload.expected_output(&original)?;
+        Ok(Reference { workload, output })
+    }
+}

@@ -1,0 +1,57 @@
+//! LLVM's coalescer and allocators.
+
+use std::sync::Arc;
+
+use ralab_llvm::{LlvmError, Pass, PassOutput};
+use ralab_mir::Module;
+
+use crate::{Failure, FileOutput, Kind, Registry, Settings, Status, Strategy};
+
+const COALESCER: &str = "llvm-coalescer";
+
+const PASSES: [(&str, Pass, &str); 6] = [
+    (COALESCER, Pass::Coalescer, "LLVM's register coalescer"),
+    ("llvm-greedy", Pass::Greedy, "LLVM's default allocator"),
+    ("llvm-greedy-csr", Pass::GreedyCsr, "LLVM's default, sparing callee-saved registers"),
+    ("llvm-greedy-sched", Pass::GreedyScheduled, "LLVM's scheduler, then its default allocator"),
+    ("llvm-basic", Pass::Basic, "LLVM's basic allocator"),
+    ("llvm-pbqp", Pass::Pbqp, "LLVM's PBQP allocator"),
+];
+
+pub(super) fn register(registry: &mut Registry) {
+    for (name, pass, summary) in PASSES {
+        let kind = if pass == Pass::Coalescer { Kind::Coalescer } else { Kind::Allocator };
+        registry.add(kind, name, summary, move |_| Ok(strategy(pass)));
+    }
+}
+
+fn strategy(pass: Pass) -> Strategy {
+    let mut strategy =
+        Strategy::per_file(move |module, _| Ok(ralab_llvm::run_pass(module, pass)?.into()));
+    if pass != Pass::Coalescer {
+        let both = move |module: &Module, _: &Settings| {
+            Ok(ralab_llvm::run_with_coalescer(module, pass)?.into())
+        };
+        strategy.redoing = Some((COALESCER, Arc::new(both)));
+    }
+    strategy.peer().requiring(|| ralab_llvm::version().map_err(|missing| missing.to_string()))
+}
+
+impl From<PassOutput> for FileOutput {
+    fn from(output: PassOutput) -> FileOutput {
+        let functions = output.functions.into_iter().map(|outcome| Ok(outcome?)).collect();
+        FileOutput { functions, elapsed: output.elapsed }
+    }
+}
+
+impl From<LlvmError> for Failure {
+    fn from(error: LlvmError) -> Failure {
+        let status = match error {
+            LlvmError::Unsupported(_) => Status::Unsupported,
+            LlvmError::OutOfRegisters(_) => Status::OverBudget,
+            LlvmError::Misbehaved(_) => Status::Wrong,
+            _ => Status::Panic,
+        };
+        Failure::new(status, error)
+    }
+}
