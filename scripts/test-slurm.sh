@@ -11,6 +11,8 @@ if [ -z "${RALAB_IN_NAMESPACE:-}" ]; then
     RALAB_IN_NAMESPACE=1 exec unshare --net "$0" "$@"
 fi
 ip link set lo up
+# Slurm resolves no IPv4 address on a host whose only one is 127.0.0.1.
+ip address add 127.0.0.2/8 dev lo
 
 scripts=$(dirname "$(realpath "$0")")
 RALAB=$(realpath "${1:?give the ralab executable}")
@@ -41,9 +43,11 @@ NodeName=node NodeAddr=127.0.0.1 NodeHostname=$(hostname -s) CPUs=2
 PartitionName=all Nodes=node Default=YES State=UP
 CONF
 
-# Waits up to ten minutes for a command to succeed.
+# Waits for a command to succeed, for some seconds at most.
 await() {
-    for _ in $(seq 600); do
+    local deadline=$((SECONDS + $1))
+    shift
+    while ((SECONDS < deadline)); do
         "$@" && return
         sleep 1
     done
@@ -58,16 +62,16 @@ mungekey --create --keyfile "$work/munge.key"
 munged --foreground --force --key-file "$work/munge.key" --socket "$work/munge.socket" \
     --pid-file "$work/munged.pid" --seed-file "$work/munged.seed" 2> munged.log &
 daemons+=($!)
-await test -S munge.socket
+await 30 test -S munge.socket
 mkdir state spool
 slurmctld -D > slurmctld.log 2>&1 &
 daemons+=($!)
 slurmd -D -N node > slurmd.log 2>&1 &
 daemons+=($!)
-await node_is_idle
+await 40 node_is_idle
 
 "$scripts/slurm-run.sh" "$experiment" merged 3
-await queue_is_empty
+await 1800 queue_is_empty
 cat merged/logs/merge.log
 "$RALAB" run "$experiment" --out plain > /dev/null
 

@@ -91,11 +91,15 @@ impl<'a> Report<'a> {
 
 fn verdict(comparison: &Comparison<'_>) -> Option<String> {
     let (subject, baseline) = (comparison.subject()?, &comparison.baseline().label);
-    let (setting, label) = (comparison.setting(), &subject.label);
+    let (setting, others) = (comparison.setting(), comparison.lines.len() - 1);
+    let label = match comparison.results.subject {
+        None if others > 1 => format!("{}, the best of {others} others,", subject.label),
+        _ => subject.label.clone(),
+    };
     let Some(Estimate { ratio: found, interval: (low, high), where_spilling }) = &subject.estimate
     else {
         return Some(format!(
-            "With {setting}, no function has a result from both {label} and {baseline}."
+            "With {setting}, {label} shares no finished function with {baseline}."
         ));
     };
     let relation = match (*low, *high) {

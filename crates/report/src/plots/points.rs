@@ -11,6 +11,9 @@ use super::style::PALETTE;
 use crate::comparison::Line;
 use crate::number::capitalised;
 
+/// The least ratio for which a function is named. Any nearer to 1, the name would hide the points.
+const NOTABLE: f64 = 1.25;
+
 pub(super) fn copies_against_spills(scene: &Scene<'_, '_>) -> Option<Figure> {
     let mean = |line: &Line<'_>, measures: &[Measure]| {
         let sum = |pair: &Pair<'_>| {
@@ -78,7 +81,7 @@ pub(super) fn per_function(scene: &Scene<'_, '_>) -> Option<Figure> {
         main.setting()
     );
     let note = "Each point is a function, and below the line it is better than the baseline. \
-                The largest win and the largest loss are named.";
+                The largest win and loss are named, if they are large.";
     let mut figure = scene.figure(title, &(note.to_owned() + scene.featured_note()));
     let point = |pair: &Pair<'_>| {
         let (subject, baseline) = pair.values(measure);
@@ -92,8 +95,8 @@ pub(super) fn per_function(scene: &Scene<'_, '_>) -> Option<Figure> {
         let mut marks = vec![Mark::Guide((x.ends().0, 1.0), (x.ends().1, 1.0))];
         marks.push(Mark::Cloud(line.pairs.iter().map(point).collect(), PALETTE[0]));
         let by_ratio = |a: &&Pair<'_>, b: &&Pair<'_>| point(a).1.total_cmp(&point(b).1);
-        let win = line.pairs.iter().min_by(by_ratio).filter(|it| point(it).1 < 1.0);
-        let loss = line.pairs.iter().max_by(by_ratio).filter(|it| point(it).1 > 1.0);
+        let win = line.pairs.iter().min_by(by_ratio).filter(|it| point(it).1 < 1.0 / NOTABLE);
+        let loss = line.pairs.iter().max_by(by_ratio).filter(|it| point(it).1 > NOTABLE);
         let named = |pair: &Pair<'_>| Mark::Remark(point(pair), pair.subject.function.clone());
         marks.extend(win.into_iter().chain(loss).map(named));
         figure.panels.push(Panel {
