@@ -1,11 +1,12 @@
 //! `ralab check`.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use ralab_check::Verdict;
 use ralab_experiment::Registry;
 use ralab_mir::{Function, Module};
+use ralab_syntax::{Listing, ReadOptions};
 use rayon::prelude::*;
 
 use super::{Fallible, Outcome};
@@ -14,14 +15,16 @@ use crate::output;
 
 /// Judge whether AFTER is a right coalescing or allocation of BEFORE
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  ralab check before.mir after.mir
+#[command(after_help = "Examples:
+  ralab check before.mir after.mir
+  ralab check llc.log                 Compare the listings in a debug log, pass by pass
 
 Exit status: 0 right, 1 wrong, 2 cannot decide or bad input.")]
 pub struct Arguments {
-    /// The code that went in
+    /// The code that went in, or a debug log that holds both stages
     before: PathBuf,
     /// The code that came out, from any tool
-    after: PathBuf,
+    after: Option<PathBuf>,
     #[command(flatten)]
     threads: Threads,
     #[command(flatten)]
@@ -30,14 +33,49 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments, _: &Registry) -> Fallible {
     arguments.threads.install(|| {
+        let Some(path) = &arguments.after else {
+            let options = ReadOptions::for_target(arguments.reading.target()?);
+            let log = ralab_syntax::read_log_file(&arguments.before, &options)?;
+            return judge(&steps(&log)?, &arguments.before);
+        };
         let before = arguments.reading.read(&arguments.before)?;
-        let after = arguments.reading.read(&arguments.after)?;
-        judge(&pairs(&before, &after)?)
+        let after = arguments.reading.read(path)?;
+        judge(&pairs(&before, &after)?, path)
     })
 }
 
+struct Pair<'a> {
+    before: &'a Function,
+    after: &'a Function,
+    /// The listing of a log that `after` comes from.
+    listing: Option<&'a Listing>,
+}
+
+impl Pair<'_> {
+    fn subject(&self) -> String {
+        let name = &self.after.name;
+        match self.listing {
+            None => format!("`{name}`"),
+            Some(it) if it.title.is_empty() => format!("`{name}` as listed on line {}", it.line),
+            Some(it) => format!("`{name}` as listed under \"{}\"", it.title),
+        }
+    }
+}
+
+/// Each listing of a log with the one before it.
+fn steps(log: &[Vec<Listing>]) -> Fallible<Vec<Pair<'_>>> {
+    if let Some(only) = log.iter().find(|listings| listings.len() == 1) {
+        let name = &only[0].function.name;
+        return Err(format!("the log lists `{name}` only once; give a second file as AFTER").into());
+    }
+    let steps = log.iter().flat_map(|listings| listings.windows(2));
+    Ok(steps
+        .map(|it| Pair { before: &it[0].function, after: &it[1].function, listing: Some(&it[1]) })
+        .collect())
+}
+
 /// The functions of both files, matched by name.
-fn pairs<'a>(before: &'a Module, after: &'a Module) -> Fallible<Vec<(&'a Function, &'a Function)>> {
+fn pairs<'a>(before: &'a Module, after: &'a Module) -> Fallible<Vec<Pair<'a>>> {
     let (ours, theirs) = (before.target.name(), after.target.name());
     if ours != theirs {
         return Err(format!("BEFORE is for {ours} and AFTER for {theirs}").into());
@@ -46,7 +84,8 @@ fn pairs<'a>(before: &'a Module, after: &'a Module) -> Fallible<Vec<(&'a Functio
     let mut pairs = Vec::new();
     for function in &before.functions {
         let missing = || format!("cannot decide: AFTER has no function `{}`", function.name);
-        pairs.push((function, unmatched.remove(&function.name).ok_or_else(missing)?));
+        let after = unmatched.remove(&function.name).ok_or_else(missing)?;
+        pairs.push(Pair { before: function, after, listing: None });
     }
     match unmatched.keys().min() {
         Some(name) => Err(format!("cannot decide: BEFORE has no function `{name}`").into()),
@@ -54,19 +93,25 @@ fn pairs<'a>(before: &'a Module, after: &'a Module) -> Fallible<Vec<(&'a Functio
     }
 }
 
-fn judge(pairs: &[(&Function, &Function)]) -> Fallible {
-    let verdicts: Vec<_> = pairs.par_iter().map(|it| ralab_check::check(it.0, it.1)).collect();
+fn judge(pairs: &[Pair<'_>], file: &Path) -> Fallible {
+    let verdicts: Vec<_> =
+        pairs.par_iter().map(|it| ralab_check::check(it.before, it.after)).collect();
+    let file = file.display().to_string();
     let (mut wrong, mut undecided) = (0, 0);
-    for ((function, _), verdict) in pairs.iter().zip(&verdicts) {
+    for (pair, verdict) in pairs.iter().zip(&verdicts) {
         match verdict {
             Verdict::Right => {}
             Verdict::Wrong(diagnosis) => {
                 wrong += 1;
-                output::print(format_args!("`{}` is wrong:\n{diagnosis}\n", function.name))?;
+                output::print(format_args!(
+                    "{} is wrong: {}\n",
+                    pair.subject(),
+                    diagnosis.in_file(&file)
+                ))?;
             }
             Verdict::Undecided(reason) => {
                 undecided += 1;
-                output::print(format_args!("`{}`: cannot decide: {reason}\n", function.name))?;
+                output::print(format_args!("{}: cannot decide: {reason}\n", pair.subject()))?;
             }
         }
     }

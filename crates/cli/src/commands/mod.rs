@@ -28,6 +28,7 @@ mod generate;
 mod import;
 mod list;
 mod merge;
+mod reduce;
 mod report;
 mod run;
 mod stats;
@@ -60,6 +61,7 @@ commands! {
     Coalesce coalesce,
     Alloc alloc,
     Check check,
+    Reduce reduce,
     Stats stats,
 
     Import import,

@@ -2,6 +2,7 @@
 
 #[cfg(unix)]
 mod browser;
+mod bug_2012;
 mod commands;
 mod experiments;
 
