@@ -45,6 +45,8 @@ struct Row {
     starts: PointSet,
     /// The callee-saved register that the cell is part of.
     saved: Option<usize>,
+    /// Whether no value may have it.
+    is_withheld: bool,
 }
 
 impl<'a> Assignment<'a> {
@@ -213,11 +215,35 @@ impl<'a> Assignment<'a> {
         weights::SAVED * self.saved_users.iter().filter(|&&users| users > 0).count() as f64
     }
 
+    /// Keeps all values out of a register that none is in, or lets them back.
+    pub(crate) fn withhold(&mut self, reg: PReg, is_withheld: bool) {
+        for cell in self.problem.target().cells(reg) {
+            self.rows[cell.index()].is_withheld = is_withheld;
+        }
+    }
+
+    /// Whether any value is in any of a register.
+    pub(crate) fn is_used(&self, reg: PReg) -> bool {
+        let everywhere = Span::new(Point(0), self.problem.timeline().end());
+        let mut cells = self.problem.target().cells(reg).iter();
+        cells.any(|cell| self.rows[cell.index()].taken.first_in(everywhere).is_some())
+    }
+
+    /// The register from which a value can be recomputed just before a point.
+    pub(crate) fn base_register(&self, value: Value<'_>, point: Point) -> Option<PReg> {
+        let base = self.problem.value(value.derivation()?.base);
+        let reg =
+            self.register_at(base.vreg(), point).filter(|_| !base.lanes_at(point).is_empty())?;
+        Some(reg).filter(|&reg| self.problem.target().class_has(base.class(), reg))
+    }
+
     /// Whether neither a value nor the code uses any of `reg` at a point.
     pub(crate) fn is_idle(&self, reg: PReg, point: Point) -> bool {
         let mut cells = self.problem.target().cells(reg).iter();
-        !cells.any(|cell| self.rows[cell.index()].taken.contains(point))
-            && !self.problem.fixed.is_live(reg, point)
+        !cells.any(|cell| {
+            let row = &self.rows[cell.index()];
+            row.is_withheld || row.taken.contains(point)
+        }) && !self.problem.fixed.is_live(reg, point)
     }
 
     /// The register on the other side of a copy, if it has one.
@@ -269,6 +295,9 @@ impl<'a> Assignment<'a> {
         let (target, fixed) = (self.problem.target(), &self.problem.fixed);
         let clobber = if value.crosses_call() { fixed.first_clobber(reg, span) } else { None };
         let in_cell = |cell: Cell| {
+            if self.rows[cell.index()].is_withheld {
+                return Some(span.start).filter(|_| !span.is_empty());
+            }
             let mut rest = Span::new(span.start, clobber.unwrap_or(span.end));
             loop {
                 let point = fixed.live(cell).first_in(rest)?;

@@ -27,6 +27,7 @@ mod prepare;
 mod problem;
 mod report;
 mod rewriter;
+mod search;
 mod spiller;
 mod split;
 mod ssa;
@@ -43,6 +44,7 @@ pub use pbqp::Pbqp;
 pub use points::{Point, Span};
 pub use problem::{EdgePlace, Occurrence, Problem, Stretch, Timeline, Value, weights};
 pub use report::{Bound, Decision, Report};
+pub use search::{Objective, Search};
 pub use split::{DefaultPolicy, Policy, Split};
 pub use ssa::Ssa;
 
@@ -70,6 +72,7 @@ pub fn allocators() -> Vec<Box<dyn Allocator>> {
         Box::new(Ssa),
         Box::new(Pbqp),
         Box::new(Split::default()),
+        Box::new(Search::default()),
     ]
 }
 

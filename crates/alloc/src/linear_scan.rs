@@ -103,7 +103,11 @@ impl Scan<'_, '_> {
         let Some(first) = value.occurrences_in(rest).first() else { return };
         let candidates = value.order().iter().map(|&reg| (self.next_claim(value, rest, reg), reg));
         let furthest = candidates.min_by_key(|&(claim, _)| Reverse(claim));
-        let Some((_, reg)) = furthest.filter(|&(claim, _)| claim >= first.span.end) else {
+        // An operand that can be folded is worth a free register, but not an eviction.
+        let must = value.occurrences_in(rest).iter().find(|it| it.needs_register());
+        let Some((_, reg)) =
+            furthest.filter(|&(claim, _)| must.is_some_and(|it| claim >= it.span.end))
+        else {
             self.assignment.note(vreg, || {
                 "in memory until a later use, since every register is needed sooner".into()
             });

@@ -1,5 +1,6 @@
 //! A function as an allocator sees it: values, where they live, and what their operands need.
 
+mod derived;
 mod escapes;
 mod fixed;
 mod timeline;
@@ -7,7 +8,7 @@ mod values;
 
 use ralab_live::{Cfg, FixedIntervals, Frequencies, LiveIntervals, Loops, Precision, SlotIndexes};
 use ralab_mir::{Function, VReg};
-use ralab_target::Target;
+use ralab_target::{OpcodeFlags, PReg, Target};
 
 pub(crate) use escapes::{Escape, Part};
 pub(crate) use fixed::Fixed;
@@ -89,6 +90,23 @@ impl<'a> Problem<'a> {
     pub fn values(&self) -> impl Iterator<Item = Value<'_>> {
         let all = self.function.vregs.keys().map(|vreg| self.value(vreg));
         all.filter(|value| !value.stretches().is_empty())
+    }
+
+    /// Whether an occurrence can have a register of the value's order or wider order.
+    pub(crate) fn accepts(&self, value: Value<'_>, occurrence: &Occurrence, reg: PReg) -> bool {
+        let (target, data) = (self.target(), &self.function[occurrence.inst]);
+        if target.class_has(value.class(), reg) {
+            return true;
+        }
+        let signature = &target.opcode(data.opcode).operands;
+        let mut own =
+            data.indexed_regs().filter(|(_, operand)| operand.vreg() == Some(value.vreg()));
+        !self.function.flags(occurrence.inst).contains(OpcodeFlags::TERMINATOR)
+            && own.all(|(at, operand)| {
+                let part = target.subregister(value.class(), reg, operand.subreg);
+                let class = signature.get(at).and_then(|info| info.class);
+                part.zip(class).is_some_and(|(part, class)| target.class_has(class, part))
+            })
     }
 
     /// One virtual register.

@@ -10,6 +10,7 @@ use ralab_mir::{Function, Inst, InstData, Reg, RegOperand, SecondaryMap, VReg};
 use ralab_target::{Class, Lanes, PReg, Target};
 use smallvec::SmallVec;
 
+use super::derived::{self, Derivation};
 use super::escapes::{self, Escape, Remat};
 use super::{Fixed, Timeline, weights};
 use crate::points::overlapping;
@@ -72,6 +73,8 @@ struct ValueData {
     crosses_call: bool,
     spill_cost: f64,
     remat: Option<Remat>,
+    derivation: Option<Derivation>,
+    wider_order: &'static [PReg],
 }
 
 pub(super) struct Values {
@@ -92,6 +95,12 @@ impl Occurrence {
     /// The register on the other side, if the instruction is a copy.
     pub fn copied_with(&self) -> Option<Reg> {
         self.partner.map(|partner| partner.reg)
+    }
+
+    /// Whether, without a register, it accesses the slot of these lanes.
+    pub(crate) fn uses_slot(&self, lanes: Lanes) -> bool {
+        matches!(self.escape, Escape::Fold(_) | Escape::Transfer(_))
+            && (self.reads | self.writes).overlaps(lanes)
     }
 
     /// The point at which the other side of a copy takes part.
@@ -196,6 +205,16 @@ impl<'a> Value<'a> {
         self.data.grains > 1
     }
 
+    pub(crate) fn derivation(self) -> Option<Derivation> {
+        self.data.derivation
+    }
+
+    /// The order of a larger class that the value may be in wherever
+    /// [`Problem::accepts`](super::Problem::accepts) does not object. Empty if there is none.
+    pub(crate) fn wider_order(self) -> &'static [PReg] {
+        self.data.wider_order
+    }
+
     pub(crate) fn remat(self) -> Option<Remat> {
         self.data.remat
     }
@@ -217,6 +236,16 @@ impl<'a> Value<'a> {
 fn lanes_at(stretches: &[Stretch], point: Point) -> Lanes {
     let found = stretches.get(stretches.partition_point(|stretch| stretch.span.end <= point));
     found.filter(|stretch| stretch.span.start <= point).map_or(Lanes::NONE, |it| it.lanes)
+}
+
+/// The order of a class's largest superclass, if that has more to offer and is spilled alike.
+fn wider_order(function: &Function, class: Class) -> Option<&'static [PReg]> {
+    let (target, machine) = (function.target(), function.machine);
+    let wider = Some(target.class(class).inflates_to).filter(|&wider| wider != class)?;
+    let is_alike = target.lanes(wider) == target.lanes(class)
+        && target.grains(class).len() == 1
+        && machine.spill_form(wider)?.store == machine.spill_form(class)?.store;
+    Some(machine.order(wider)).filter(|order| is_alike && order.len() > machine.order(class).len())
 }
 
 /// The grains that overlap some lanes.
@@ -251,6 +280,13 @@ impl Values {
             let own;
             (own, rest) = rest.split_at(rest.iter().take_while(|it| it.0 == vreg).count());
             builder.add(&mut values, vreg, own.iter().map(|mention| mention.1));
+        }
+        for vreg in function.vregs.keys().filter(|_| options.rematerialise) {
+            let derivation = derived::find(function, &values, values.get(vreg));
+            let data = &mut values.data[vreg.as_u32() as usize];
+            if derivation.is_some() {
+                (data.derivation, data.wider_order) = (derivation, &[]);
+            }
         }
         values
     }
@@ -307,6 +343,10 @@ impl Builder<'_> {
             crosses_call: stretches.iter().any(|stretch| self.fixed.has_call(stretch.span)),
             spill_cost: 0.0,
             remat,
+            derivation: None,
+            wider_order: wider_order(function, class)
+                .filter(|_| remat.is_none())
+                .unwrap_or_default(),
         });
         let value = values.get(vreg);
         let cost = |it: &Occurrence| {

@@ -5,7 +5,7 @@
 
 use bitvec::prelude::*;
 use ralab_mir::{Block, EntityRef, Function, Inst, InstData, RegFlags, RegOperand};
-use ralab_target::{Machine, PReg, Target};
+use ralab_target::{Machine, OpcodeFlags, PReg, Target};
 
 /// Instructions from index `first_added` on were made by the rewriter.
 pub(super) fn set(function: &mut Function, first_added: usize, removes_dead: bool) {
@@ -26,6 +26,7 @@ pub(super) fn set(function: &mut Function, first_added: usize, removes_dead: boo
             let data = &function[inst];
             let is_ours = inst.index() >= first_added
                 || data.slot_access.is_some()
+                || function.flags(inst).contains(OpcodeFlags::REMAT)
                 || data.as_copy().is_some();
             if removes_dead && is_ours && !data.bundled && !function.has_effects(inst) {
                 if data.defs().all(|result| !live.needs(result)) {

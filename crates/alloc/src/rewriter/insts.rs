@@ -191,11 +191,25 @@ impl Rewriter<'_> {
                 _ => unreachable!("a quiet form has no other hole"),
             });
         }
-        let result = *data.operands[0].as_reg().expect("the value is the first operand");
-        let (mut result, wider) =
-            self.physical(if is_whole { result } else { result.at(SubReg::WHOLE) }, reg);
-        result.flags.remove(RegFlags::UNDEF);
-        data.operands[0] = result.with(RegFlags::RENAMABLE).into();
+        if !is_whole {
+            data.regs_mut().next().expect("the value is the first operand").subreg = SubReg::WHOLE;
+        }
+        self.with_register(data, vreg, reg)
+    }
+
+    /// A value's definition again, into `reg`, with its base in `base`.
+    pub(super) fn derived(&self, vreg: VReg, reg: PReg, base: PReg) -> InstData {
+        let derivation = self.problem.value(vreg).derivation().expect("a value with a base");
+        let data = self.problem.function().duplicate(derivation.def);
+        self.with_register(self.with_register(data, derivation.base, base), vreg, reg)
+    }
+
+    /// An instruction with its one operand for `vreg` in `reg`.
+    fn with_register(&self, mut data: InstData, vreg: VReg, reg: PReg) -> InstData {
+        let operand =
+            data.regs_mut().find(|it| it.vreg() == Some(vreg)).expect("it names the value");
+        let (new, wider) = self.physical(*operand, reg);
+        *operand = RegOperand { flags: (new.flags - RegFlags::UNDEF) | RegFlags::RENAMABLE, ..new };
         data.operands.extend(wider);
         data
     }

@@ -8,7 +8,7 @@ use ralab_target::PReg;
 
 use super::Rewriter;
 use crate::Point;
-use crate::spiller::Transfer;
+use crate::spiller::{Source, Transfer};
 
 struct Move<'t> {
     transfer: &'t Transfer,
@@ -33,35 +33,41 @@ impl Rewriter<'_> {
         after: Point,
         code: &mut Vec<Inst>,
     ) {
-        let (mut moves, mut arrivals) = (Vec::new(), Vec::new());
+        let (mut moves, mut arrivals, mut derived) = (Vec::new(), Vec::new(), Vec::new());
         for transfer in group {
             let Transfer { vreg, part, .. } = *transfer;
-            let value = self.problem.value(vreg);
-            let part_of = |reg| self.problem.target().subregister(value.class(), reg, part.index);
-            let memory = |this: &Self, operand| {
-                let form = part.form.expect("a part with a slot has a form");
-                this.slot_access(form, operand, this.slot(vreg, part.lanes))
+            let class = self.problem.value(vreg).class();
+            let part_of = |reg| {
+                self.problem
+                    .target()
+                    .subregister(class, reg, part.index)
+                    .expect("a part of its class")
             };
-            match (transfer.from.and_then(part_of), transfer.to.and_then(part_of)) {
-                (Some(from), Some(to)) => moves.push(Move { transfer, from, to }),
-                (Some(from), None) => {
-                    code.push(self.add(memory(self, input(from)), vreg, "spill of"))
+            let memory = |operand| {
+                let form = part.form.expect("a part with a slot has a form");
+                self.slot_access(form, operand, self.slot(vreg, part.lanes))
+            };
+            let (list, data, action) = match (transfer.from, transfer.to.map(part_of)) {
+                (Source::Register(from), Some(to)) => {
+                    moves.push(Move { transfer, from: part_of(from), to });
+                    continue;
                 }
-                (None, Some(to)) if value.is_rematerialisable() => {
-                    arrivals.push(self.add(
-                        self.recomputed(vreg, to, true, after),
-                        vreg,
-                        "recomputation of",
-                    ));
+                (Source::Register(from), None) => {
+                    (&mut *code, memory(input(part_of(from))), "spill of")
                 }
-                (None, Some(to)) => {
-                    arrivals.push(self.add(memory(self, result(to)), vreg, "reload of"))
+                (Source::Slot, Some(to)) => (&mut arrivals, memory(result(to)), "reload of"),
+                (Source::Constant, Some(to)) => {
+                    (&mut arrivals, self.recomputed(vreg, to, true, after), "recomputation of")
                 }
-                (None, None) => unreachable!("a transfer has a register on one side"),
-            }
+                (Source::Base(base), Some(to)) => {
+                    (&mut derived, self.derived(vreg, to, base), "recomputation of")
+                }
+                (_, None) => unreachable!("only a register is stored"),
+            };
+            list.push(self.add(data, vreg, action));
         }
         self.emit_moves(moves, [before, after], code, &mut arrivals);
-        code.extend(arrivals);
+        code.extend(arrivals.into_iter().chain(derived));
     }
 
     fn emit_moves(

@@ -1,5 +1,6 @@
 //! From an assignment to the moves, spills and reloads that make it true.
 
+mod placed;
 mod scratch;
 mod slots;
 mod transfers;
@@ -31,9 +32,20 @@ pub(crate) struct Transfer {
     pub place: Place,
     pub vreg: VReg,
     pub part: Part,
-    /// The registers of the whole value. None means its slot, or its definition.
-    pub from: Option<PReg>,
+    pub from: Source,
+    /// The register of the whole value, or else its slot.
     pub to: Option<PReg>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Source {
+    /// The register of the whole value.
+    Register(PReg),
+    Slot,
+    /// Its definition, which has no input.
+    Constant,
+    /// Its definition, with the input in this register once the other transfers are done.
+    Base(PReg),
 }
 
 /// A part that needs a slot, and where the slot must keep its content.
@@ -49,10 +61,12 @@ pub(crate) fn plan(assignment: &mut Assignment<'_>) -> Result<Plan, AllocError> 
     scratch::provide(assignment)?;
     let problem = assignment.problem();
     let mut planner = transfers::Planner::default();
-    for value in problem.values() {
-        if assignment.whole(value.vreg()).is_none() {
-            planner.add(assignment, value)?;
-        }
+    let mut moving: Vec<_> =
+        problem.values().filter(|it| assignment.whole(it.vreg()).is_none()).collect();
+    // Where a base really is must be known before anything is recomputed from it.
+    moving.sort_by_key(|value| value.derivation().is_some());
+    for value in moving {
+        planner.add(assignment, value)?;
     }
     let transfers::Planner { mut plan, requests, .. } = planner;
     plan.transfers.sort_by_key(|transfer| transfer.place);

@@ -6,21 +6,22 @@ use ralab_mir::{SecondaryMap, VReg};
 use ralab_target::PReg;
 use smallvec::smallvec;
 
+use super::layout::Layout;
 use super::prices;
 use crate::assignment::Pieces;
 use crate::mincut::MinCut;
 use crate::web::Web;
-use crate::{Assignment, Piece, Problem, Value};
+use crate::{Assignment, Piece, Point, Problem, Value};
 
 /// A change must save this much to be kept. Less is rounding.
 pub(crate) const LEAST_GAIN: f64 = 1e-6;
 
-pub(crate) struct Board<'s, 'a> {
+pub(crate) struct Board<'a> {
     pub problem: &'a Problem<'a>,
-    pub assignment: &'s mut Assignment<'a>,
+    pub assignment: Assignment<'a>,
     pub(super) graph: MinCut,
-    /// A callee-saved register that is being given back.
-    pub(super) closed: Option<PReg>,
+    /// Whether a callee-saved register is being given back, so that no other may be opened.
+    pub(super) is_closing: bool,
     webs: SecondaryMap<VReg, Option<Rc<Web<'a>>>>,
     /// The cost of each value apart from its copies, or `None` if it has no place yet.
     own_costs: SecondaryMap<VReg, Option<f64>>,
@@ -30,37 +31,51 @@ pub(crate) struct Board<'s, 'a> {
     journal: Vec<(VReg, Pieces, Option<f64>)>,
     notes: Vec<(VReg, String)>,
     open_trials: usize,
-    work_left: u64,
+    /// What the outermost trials have saved in all.
+    total_gain: f64,
+    work_done: u64,
+    work_limit: u64,
 }
 
-impl<'s, 'a> Board<'s, 'a> {
+impl<'a> Board<'a> {
     /// The assignment must be empty.
-    pub fn new(problem: &'a Problem<'a>, assignment: &'s mut Assignment<'a>) -> Board<'s, 'a> {
+    pub fn new(assignment: Assignment<'a>) -> Board<'a> {
+        let problem = assignment.problem();
         Board {
             problem,
             assignment,
             graph: MinCut::default(),
-            closed: None,
+            is_closing: false,
             webs: SecondaryMap::new(),
             own_costs: SecondaryMap::with_capacity(problem.function().vregs.len()),
             rise: 0.0,
             journal: Vec::new(),
             notes: Vec::new(),
             open_trials: 0,
-            work_left: 0,
+            total_gain: 0.0,
+            work_done: 0,
+            work_limit: 0,
         }
     }
 
     pub fn allow_work(&mut self, work: u64) {
-        self.work_left = work;
+        self.work_limit = self.work_done + work;
     }
 
     pub fn spend(&mut self, work: usize) {
-        self.work_left = self.work_left.saturating_sub(work as u64);
+        self.work_done += work as u64;
     }
 
     pub fn work_left(&self) -> u64 {
-        self.work_left
+        self.work_limit.saturating_sub(self.work_done)
+    }
+
+    pub fn work_done(&self) -> u64 {
+        self.work_done
+    }
+
+    pub fn total_gain(&self) -> f64 {
+        self.total_gain
     }
 
     pub(crate) fn web(&mut self, value: Value<'a>) -> Rc<Web<'a>> {
@@ -153,6 +168,7 @@ impl<'s, 'a> Board<'s, 'a> {
             self.notes.truncate(notes);
         }
         if self.open_trials == 0 {
+            self.total_gain += limit - allowance + LEAST_GAIN - self.level();
             self.journal.clear();
             self.notes.drain(..).for_each(|(vreg, text)| self.assignment.note(vreg, || text));
             self.rise = 0.0;
@@ -177,7 +193,42 @@ impl<'s, 'a> Board<'s, 'a> {
         Some(holders)
     }
 
-    pub(super) fn is_closed(&self, reg: PReg) -> bool {
-        self.closed.is_some_and(|closed| self.problem.target().overlap(reg, closed))
+    /// Whether nothing could be saved: no value costs more than it must, and none is in a
+    /// callee-saved register.
+    pub fn is_ideal(&self) -> bool {
+        let is_ideal = |value: Value<'_>| {
+            let is_saved =
+                |piece: &Piece| self.problem.function().machine.is_callee_saved(piece.reg);
+            self.excess(value.vreg()) <= LEAST_GAIN
+                && !self.assignment.pieces(value.vreg()).iter().any(is_saved)
+        };
+        self.problem.values().all(is_ideal)
+    }
+
+    /// Whether an operand that needs a register has none.
+    pub fn has_unmet_need(&self, vreg: VReg) -> bool {
+        let mut needs =
+            self.problem.value(vreg).occurrences().iter().filter(|it| it.needs_register());
+        needs.any(|need| self.assignment.register_at(vreg, need.span.start).is_none())
+    }
+
+    /// A point at which a value costs something. `draw`, from 0 to 1, chooses among them in
+    /// proportion to their costs.
+    pub fn dear_point(&mut self, vreg: VReg, draw: f64) -> Point {
+        let layout = Layout::of(self, self.problem.value(vreg));
+        let (web, labels) = (&layout.web, &layout.labels);
+        let at_sites = (0..labels.len())
+            .map(|site| (layout.site_cost(self, site, labels[site]), web.sites[site].span.start));
+        let at_links = web.links.iter().enumerate().map(|(at, link)| {
+            let (from, to) = (link.from as usize, link.to as usize);
+            (layout.link_cost(at, labels[from], labels[to]), web.sites[from].span.end.previous())
+        });
+        let all: Vec<_> = at_sites.chain(at_links).collect();
+        let mut left = draw * all.iter().map(|it| it.0).sum::<f64>();
+        let reaches = |it: &&(f64, Point)| {
+            left -= it.0;
+            left < 0.0
+        };
+        all.iter().find(reaches).map_or(layout.value.extent().start, |it| it.1)
     }
 }

@@ -15,7 +15,7 @@ use super::prices::{self, Label};
 use crate::assignment::Pieces;
 use crate::mincut::{MinCut, Node};
 use crate::problem::Escape;
-use crate::web::Web;
+use crate::web::{Link, Site, Web};
 use crate::{Piece, Value};
 
 #[derive(Clone)]
@@ -25,6 +25,8 @@ pub(super) struct Layout<'a> {
     pub labels: Vec<Label>,
     /// The cost apart from copies.
     pub own_cost: f64,
+    /// For each link, whether the value could be recomputed from its base there.
+    derivable: Rc<[bool]>,
 }
 
 /// A proposal that has been written into a graph.
@@ -51,22 +53,27 @@ impl Posed {
 
 impl<'a> Layout<'a> {
     /// Where a value is now. One with no place yet is all in memory.
-    pub fn of(board: &mut Board<'_, 'a>, value: Value<'a>) -> Layout<'a> {
+    pub fn of(board: &mut Board<'a>, value: Value<'a>) -> Layout<'a> {
         let web = board.web(value);
         let mut pieces = board.assignment.pieces(value.vreg()).iter().peekable();
-        let label = |site: &crate::web::Site<'_>| {
+        let label = |site: &Site<'_>| {
             while pieces.next_if(|piece| piece.span.end <= site.span.start).is_some() {}
             pieces.peek().filter(|piece| piece.span.start <= site.span.start).map(|piece| piece.reg)
         };
         let labels = web.sites.iter().map(label).collect();
-        let mut layout = Layout { value, web, labels, own_cost: board.own_cost(value.vreg()) };
+        let is_derivable = |link: &Link| {
+            board.assignment.base_register(value, web.sites[link.to as usize].span.start).is_some()
+        };
+        let derivable = web.links.iter().map(is_derivable).collect();
+        let mut layout =
+            Layout { value, web, labels, own_cost: board.own_cost(value.vreg()), derivable };
         if !board.is_placed(value.vreg()) {
             layout.own_cost = layout.cost_without_stores(board);
         }
         layout
     }
 
-    pub fn commit(&self, board: &mut Board<'_, 'a>) {
+    pub fn commit(&self, board: &mut Board<'a>) {
         let mut pieces = Pieces::new();
         let mut previous = None;
         for (site, &label) in self.web.sites.iter().zip(&self.labels) {
@@ -82,7 +89,7 @@ impl<'a> Layout<'a> {
 
     /// The cost with copies, and with `share` of the cost of the callee-saved registers that
     /// nothing else uses. The value itself must be off the board.
-    pub fn cost(&self, board: &Board<'_, 'a>, share: f64) -> f64 {
+    pub fn cost(&self, board: &Board<'a>, share: f64) -> f64 {
         let (mut cost, mut seen) = (self.own_cost, Vec::new());
         for (site, reg) in
             self.web.sites.iter().zip(&self.labels).filter_map(|(site, it)| Some((site, (*it)?)))
@@ -98,14 +105,36 @@ impl<'a> Layout<'a> {
 
     /// The cost of one site with its copy.
     #[inline]
-    pub fn site_cost(&self, board: &Board<'_, 'a>, site: usize, label: Label) -> f64 {
+    pub fn site_cost(&self, board: &Board<'a>, site: usize, label: Label) -> f64 {
         self.web.sites[site].occurrence.map_or(0.0, |occurrence| {
             let copy = label.map_or(0.0, |reg| board.assignment.copy_cost_at(occurrence, reg));
             copy + prices::of_occurrence(board, self.value, occurrence, label)
         })
     }
 
-    fn cost_without_stores(&self, board: &Board<'_, 'a>) -> f64 {
+    /// The cost of the move or reload on one link.
+    #[inline]
+    pub fn link_cost(&self, link: usize, from: Label, to: Label) -> f64 {
+        prices::of_link(self.value, &self.web.links[link], from, to, self.derivable[link])
+    }
+
+    /// Those of the `open` sites that do not have the label already.
+    pub fn changing(&self, label: Label, open: &BitSlice) -> BitVec {
+        self.labels.iter().zip(open).map(|(&own, open)| *open && own != label).collect()
+    }
+
+    /// The sites that could go from a register to memory.
+    pub fn retreats(&self) -> BitVec {
+        let can_go = |site: &Site<'_>| !site.occurrence.is_some_and(|it| it.needs_register());
+        self.web
+            .sites
+            .iter()
+            .zip(&self.labels)
+            .map(|(site, label)| label.is_some() && can_go(site))
+            .collect()
+    }
+
+    fn cost_without_stores(&self, board: &Board<'a>) -> f64 {
         let sites = self.web.sites.iter().zip(&self.labels);
         let sites = sites.filter_map(|(site, &label)| {
             Some(prices::of_occurrence(board, self.value, site.occurrence?, label))
@@ -115,7 +144,8 @@ impl<'a> Layout<'a> {
             .web
             .links
             .iter()
-            .map(|it| prices::of_link(self.value, it, label(it.from), label(it.to)));
+            .enumerate()
+            .map(|(at, it)| self.link_cost(at, label(it.from), label(it.to)));
         sites.chain(links).sum()
     }
 
@@ -123,7 +153,7 @@ impl<'a> Layout<'a> {
     /// it. All costs count `scale` times.
     pub fn pose(
         &self,
-        board: &Board<'_, 'a>,
+        board: &Board<'a>,
         graph: &mut MinCut,
         label: Label,
         open: &BitSlice,
@@ -146,13 +176,12 @@ impl<'a> Layout<'a> {
     }
 
     fn pose_links(&self, graph: &mut MinCut, posed: Posed, open: &BitSlice, scale: f64) {
-        for link in &self.web.links {
+        for (at, link) in self.web.links.iter().enumerate() {
             let (a, b) = (link.from as usize, link.to as usize);
             let cost = |a_switches: bool, b_switches: bool| {
                 let label =
                     |site: usize, switches| if switches { posed.label } else { self.labels[site] };
-                scale
-                    * prices::of_link(self.value, link, label(a, a_switches), label(b, b_switches))
+                scale * self.link_cost(at, label(a, a_switches), label(b, b_switches))
             };
             let (from, to) = (posed.switch(a), posed.switch(b));
             match (open[a], open[b]) {
@@ -214,7 +243,7 @@ impl<'a> Layout<'a> {
     /// The layout that a solved graph chooses, unless nothing switches.
     pub fn read(
         &self,
-        board: &Board<'_, 'a>,
+        board: &Board<'a>,
         graph: &MinCut,
         posed: Posed,
         open: &BitSlice,

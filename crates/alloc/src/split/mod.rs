@@ -6,7 +6,7 @@
 //!    register at a time. The best set of places for one register is a minimum cut, which weighs
 //!    moves, reloads, stores, folds and recomputation together ([`expand`]). Splits around loops,
 //!    calls, regions and single uses are all just cuts. The same cut can take a register away from
-//!    its holders where they need it less.
+//!    its holders where they need it less ([`contest`]).
 //! 3. *Repair.* Copies that are still moves pull their sides together, and each callee-saved
 //!    register is given back if its users can do without it for less than it costs ([`repair`]).
 //!
@@ -14,6 +14,7 @@
 //! ([`prices`]) and is undone unless the total falls.
 
 mod board;
+mod contest;
 mod expand;
 mod layout;
 mod policy;
@@ -21,9 +22,10 @@ mod prices;
 mod repair;
 mod whole;
 
-pub(crate) use board::Board;
+pub(crate) use board::{Board, LEAST_GAIN};
 pub use policy::{DefaultPolicy, Policy};
 use ralab_mir::VReg;
+pub(crate) use repair::{close_saved_registers, move_chunk, recolour};
 
 use crate::{AllocError, Allocator, Assignment, Problem};
 
@@ -64,20 +66,22 @@ impl Allocator for Split {
         problem: &'a Problem<'a>,
         assignment: &mut Assignment<'a>,
     ) -> Result<(), AllocError> {
-        run(&mut Board::new(problem, assignment), self.policy.as_ref());
+        let mut board = Board::new(std::mem::replace(assignment, Assignment::new(problem)));
+        run(&mut board, self.policy.as_ref());
+        *assignment = board.assignment;
         Ok(())
     }
 }
 
-pub(crate) fn run(board: &mut Board<'_, '_>, policy: &dyn Policy) {
+pub(crate) fn run(board: &mut Board<'_>, policy: &dyn Policy) {
     board.allow_work(WORK_PER_POINT * u64::from(board.problem.timeline().end().0) + 20_000);
     let waiting = whole::assign(board, policy);
     split_all(board, waiting, policy);
     repair::copies(board);
-    repair::close_saved_registers(board);
+    repair::close_saved_registers(board, false);
 }
 
-fn split_all(board: &mut Board<'_, '_>, mut waiting: Vec<VReg>, policy: &dyn Policy) {
+fn split_all(board: &mut Board<'_>, mut waiting: Vec<VReg>, policy: &dyn Policy) {
     let weight = |&vreg: &VReg| policy.weight(board.problem.value(vreg));
     waiting.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
     for &vreg in &waiting {

@@ -29,6 +29,9 @@ pub(super) type Label = Option<PReg>;
 /// The price of leaving an operand without the register that it needs. The spiller would find it
 /// one for less, but only after everything else is settled.
 const UNMET: f64 = 40.0;
+/// The price of recomputing a value from its base. The `cost` measure does not count it, but the
+/// processor does.
+const DERIVATION: f64 = weights::MOVE;
 
 /// The cost of a value that has one register throughout, apart from its copies.
 pub(super) fn of_whole(value: Value<'_>) -> f64 {
@@ -44,7 +47,7 @@ pub(super) fn least(value: Value<'_>) -> f64 {
 
 /// The cost of an occurrence apart from its copy.
 pub(super) fn of_occurrence(
-    board: &Board<'_, '_>,
+    board: &Board<'_>,
     value: Value<'_>,
     occurrence: &Occurrence,
     label: Label,
@@ -64,7 +67,7 @@ pub(super) fn of_occurrence(
     cost * occurrence.frequency
 }
 
-fn has_other_fold(board: &Board<'_, '_>, value: Value<'_>, occurrence: &Occurrence) -> bool {
+fn has_other_fold(board: &Board<'_>, value: Value<'_>, occurrence: &Occurrence) -> bool {
     let zone = board.problem.timeline().zone(occurrence.span.start);
     let operands = board.problem.function()[occurrence.inst].regs().filter_map(RegOperand::vreg);
     operands.filter(|&other| other != value.vreg() && board.is_placed(other)).any(|other| {
@@ -77,11 +80,18 @@ fn has_other_fold(board: &Board<'_, '_>, value: Value<'_>, occurrence: &Occurren
 
 /// The cost of the move or reload on a link.
 #[inline]
-pub(super) fn of_link(value: Value<'_>, link: &Link, from: Label, to: Label) -> f64 {
+pub(super) fn of_link(
+    value: Value<'_>,
+    link: &Link,
+    from: Label,
+    to: Label,
+    is_derivable: bool,
+) -> f64 {
     match (from, link.place) {
         _ if to.is_none() || from == to => 0.0,
         (_, None) => f64::INFINITY,
         (Some(_), _) => link.frequency * value.move_cost(link.lanes) + link.toll(),
+        (None, _) if is_derivable => link.frequency * DERIVATION + link.toll(),
         (None, _) => link.frequency * value.reload_cost(link.lanes) + link.toll(),
     }
 }

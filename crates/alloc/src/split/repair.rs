@@ -17,7 +17,7 @@ const MOST_FOLLOWERS: usize = 8;
 
 /// Takes the values that cost more than they must, dearest first, and tries other registers and
 /// splits for each.
-pub(crate) fn copies(board: &mut Board<'_, '_>) {
+pub(crate) fn copies(board: &mut Board<'_>) {
     for vreg in board.dearest_first() {
         recolour(board, vreg, false);
     }
@@ -37,24 +37,28 @@ pub(crate) fn copies(board: &mut Board<'_, '_>) {
 /// Tries to put a value wholly in each register that its copies suggest. Those in the way take
 /// other registers, or are split if `may_split`, and its copy-related neighbours follow it: the
 /// recolouring of Hack and Goos, "Copy Coalescing by Graph Recoloring" (2008), one level deep.
-pub(crate) fn recolour(board: &mut Board<'_, '_>, vreg: VReg, may_split: bool) -> bool {
+pub(crate) fn recolour(board: &mut Board<'_>, vreg: VReg, may_split: bool) -> bool {
     let value = board.problem.value(vreg);
     let mut hints = board.assignment.hints(value, value.extent());
     hints.sort_by(|a, b| b.1.total_cmp(&a.1));
     hints.into_iter().any(|(reg, _)| {
         board.assignment.whole(vreg) != Some(reg)
             && board.work_left() > 0
-            && board.trial(0.0, |board, _| {
-                let mut moved = vec![vreg];
-                board.move_whole(value, reg, may_split) && {
-                    pull_neighbours(board, &mut moved);
-                    true
-                }
-            })
+            && board.trial(0.0, |board, _| move_chunk(board, vreg, reg, may_split))
     })
 }
 
-fn pull_neighbours(board: &mut Board<'_, '_>, moved: &mut Vec<VReg>) {
+/// Puts a value wholly in `reg`, and lets its copy-related neighbours follow. Only for use in a
+/// trial.
+pub(crate) fn move_chunk(board: &mut Board<'_>, vreg: VReg, reg: PReg, may_split: bool) -> bool {
+    let has_moved = board.move_whole(board.problem.value(vreg), reg, may_split);
+    if has_moved {
+        pull_neighbours(board, &mut vec![vreg]);
+    }
+    has_moved
+}
+
+fn pull_neighbours(board: &mut Board<'_>, moved: &mut Vec<VReg>) {
     let mut next = 0;
     while let Some(&leader) = moved.get(next) {
         next += 1;
@@ -81,10 +85,11 @@ fn pull_neighbours(board: &mut Board<'_, '_>, moved: &mut Vec<VReg>) {
 }
 
 /// Gives back each callee-saved register whose users can do without it for less than it costs.
-pub(crate) fn close_saved_registers(board: &mut Board<'_, '_>) -> bool {
+/// If `may_contest`, they may take other registers from their holders.
+pub(crate) fn close_saved_registers(board: &mut Board<'_>, may_contest: bool) -> bool {
     let problem = board.problem;
     let everywhere = Span::new(Point(0), problem.timeline().end());
-    let users_of = |board: &Board<'_, '_>, reg: PReg| {
+    let users_of = |board: &Board<'_>, reg: PReg| {
         let cells = problem.target().cells(reg).iter();
         let users = cells.flat_map(|&cell| board.assignment.occupants(cell, everywhere));
         let mut users: Vec<_> = users.map(|user| user.0).collect();
@@ -111,25 +116,31 @@ pub(crate) fn close_saved_registers(board: &mut Board<'_, '_>) -> bool {
     let mut has_closed = false;
     for (_, reg) in open {
         let users = users_of(board, reg);
-        board.closed = Some(reg);
         has_closed |= board.work_left() > 0
             && board.trial(0.0, |board, limit| {
                 users.iter().for_each(|&user| board.lift(user));
-                users.iter().all(|&user| {
+                board.assignment.withhold(reg, true);
+                board.is_closing = true;
+                let is_cheaper = users.iter().all(|&user| {
                     board.improve(user, 1.0);
+                    if may_contest {
+                        board.contest(user, 2, 0.7);
+                    }
                     let name = problem.function().display_reg(reg);
                     board.note(user, || {
                         format!("left {name}, which cost more to save than it spared")
                     });
                     board.level() < limit
-                })
+                });
+                board.assignment.withhold(reg, false);
+                board.is_closing = false;
+                is_cheaper
             });
-        board.closed = None;
     }
     has_closed
 }
 
-impl<'a> Board<'_, 'a> {
+impl<'a> Board<'a> {
     /// The values that cost more than they must.
     pub fn dearest_first(&self) -> Vec<VReg> {
         let all = self.problem.values().map(|value| (self.excess(value.vreg()), value.vreg()));

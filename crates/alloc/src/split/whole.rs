@@ -16,7 +16,7 @@ const MOST_EVICTIONS: u8 = 4;
 const MOST_HOLDERS: usize = 12;
 
 /// Gives whole registers to the values that can have them, and returns the others.
-pub(super) fn assign(board: &mut Board<'_, '_>, policy: &dyn Policy) -> Vec<VReg> {
+pub(super) fn assign(board: &mut Board<'_>, policy: &dyn Policy) -> Vec<VReg> {
     let problem = board.problem;
     let entry = |value: Value<'_>| (policy.priority(problem, value), Reverse(value.vreg()));
     let mut queue: BinaryHeap<_> = problem.values().map(entry).collect();
@@ -58,7 +58,7 @@ pub(super) fn assign(board: &mut Board<'_, '_>, policy: &dyn Policy) -> Vec<VReg
 }
 
 fn cheapest_eviction<'a>(
-    board: &Board<'_, 'a>,
+    board: &Board<'a>,
     policy: &dyn Policy,
     value: Value<'a>,
 ) -> Option<(PReg, Vec<Value<'a>>)> {

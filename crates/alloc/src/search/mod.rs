@@ -1,0 +1,213 @@
+//! `search`: starts from `split`'s result and spends a budget of work on lowering an objective.
+//!
+//! For `cost`, small functions are restarted with other priorities, and the best starts are
+//! improved by large-neighbourhood search ([`moves`]). For the registers used, registers are taken
+//! away one by one for as long as nothing has to be spilled.
+//!
+//! Every finished candidate is rewritten and counted by the same counter that reports use.
+//! `split`'s own result is the first candidate, so `search` is never worse at its objective.
+
+mod moves;
+
+use ralab_measure::Measure;
+use ralab_mir::VReg;
+use ralab_target::Bank;
+
+use crate::split::{self, Board};
+use crate::{
+    AllocError, Allocator, Assignment, DefaultPolicy, Policy, Problem, Report, Value, rewriter,
+    spiller,
+};
+
+/// Our slower and better allocator.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Search {
+    /// What to lower. By default, the registers used on a GPU and `cost` elsewhere.
+    pub objective: Option<Objective>,
+    /// The budget, as a multiple of the default. Time grows about in proportion.
+    pub effort: f64,
+    /// The seed of its random choices.
+    pub seed: u64,
+}
+
+/// What [`Search`] lowers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Objective {
+    /// The `cost` measure.
+    Cost,
+    /// Spill code first, then the registers used, then `cost`.
+    Registers,
+}
+
+impl Default for Search {
+    fn default() -> Search {
+        Search { objective: None, effort: 1.0, seed: 0 }
+    }
+}
+
+/// The default budget is this many sites visited for each point of the function, times the square
+/// root of the cost that `split` leaves above the ideal, within `WORK_FACTOR`.
+const WORK_PER_POINT: f64 = 30.0;
+const WORK_FACTOR: (f64, f64) = (3.0, 60.0);
+/// The share of the budget that goes into restarts.
+const RESTART_SHARE: f64 = 0.25;
+const MOST_RESTARTS: usize = 12;
+
+/// A finished assignment with its measures, in the order of their importance.
+struct Candidate<'a> {
+    score: [f64; 3],
+    assignment: Assignment<'a>,
+}
+
+impl Allocator for Search {
+    fn name(&self) -> &str {
+        "search"
+    }
+
+    fn summary(&self) -> &str {
+        "Local search from split's result, under a work budget (ours)"
+    }
+
+    fn allocate<'a>(
+        &self,
+        problem: &'a Problem<'a>,
+        assignment: &mut Assignment<'a>,
+    ) -> Result<(), AllocError> {
+        let is_gpu = problem.function().machine.callee_saved().is_empty();
+        let objective =
+            self.objective.unwrap_or(if is_gpu { Objective::Registers } else { Objective::Cost });
+
+        let mut run =
+            Run { problem, objective, best: None, random: fastrand::Rng::with_seed(self.seed) };
+        let mut empty = assignment.clone();
+        if objective == Objective::Registers {
+            run.start(&empty, &DefaultPolicy)?;
+            for (bank, _) in problem.target().banks() {
+                run.shrink(&mut empty, bank)?;
+            }
+        }
+        run.lower_cost(&empty, self.effort)?;
+        *assignment = run.best.expect("there has been a start").assignment;
+        Ok(())
+    }
+}
+
+struct Run<'a> {
+    problem: &'a Problem<'a>,
+    objective: Objective,
+    best: Option<Candidate<'a>>,
+    random: fastrand::Rng,
+}
+
+impl<'a> Run<'a> {
+    /// Runs `split` and offers its result. Gives that, with its score.
+    fn start(
+        &mut self,
+        empty: &Assignment<'a>,
+        policy: &dyn Policy,
+    ) -> Result<(Board<'a>, [f64; 3]), AllocError> {
+        let mut board = Board::new(empty.clone());
+        split::run(&mut board, policy);
+        let score = self.offer(&board.assignment)?;
+        Ok((board, score))
+    }
+
+    fn offer(&mut self, assignment: &Assignment<'a>) -> Result<[f64; 3], AllocError> {
+        let mut finished = assignment.clone();
+        let plan = spiller::plan(&mut finished)?;
+        let function = rewriter::rewrite(&finished, &plan, &mut Report::default());
+        let score = match self.objective {
+            Objective::Cost => [0.0, 0.0, ralab_measure::count_costs(&function)[Measure::Cost]],
+            Objective::Registers => {
+                let measures = ralab_measure::count(&function);
+                let memory = measures[Measure::SpillCost] + measures[Measure::ReloadCost];
+                [memory, measures[Measure::RegisterSpan], measures[Measure::Cost]]
+            }
+        };
+        if self.best.as_ref().is_none_or(|best| score < best.score) {
+            self.best = Some(Candidate { score, assignment: assignment.clone() });
+        }
+        Ok(score)
+    }
+
+    fn lower_cost(&mut self, empty: &Assignment<'a>, effort: f64) -> Result<(), AllocError> {
+        let (mut board, mut score) = self.start(empty, &DefaultPolicy)?;
+        if board.is_ideal() {
+            return Ok(());
+        }
+        let excess: f64 = board.dearest_first().into_iter().map(|vreg| board.excess(vreg)).sum();
+        let factor = excess.sqrt().clamp(WORK_FACTOR.0, WORK_FACTOR.1);
+        let work =
+            effort * factor * WORK_PER_POINT * f64::from(self.problem.timeline().end().0 + 100);
+        // Counting a candidate is about as much work as this.
+        let counting = 20 * u64::from(self.problem.timeline().end().0);
+        let restarts = RESTART_SHARE * work / (board.work_done() + counting) as f64;
+        for _ in 0..MOST_RESTARTS.min(restarts as usize) {
+            let policy = Shuffled(self.random.u64(..));
+            let other = self.start(empty, &policy)?;
+            if other.1 < score {
+                (board, score) = other;
+            }
+        }
+        board.allow_work(((1.0 - RESTART_SHARE) * work) as u64);
+        moves::descend(&mut board, &mut self.random);
+        self.offer(&board.assignment).map(drop)
+    }
+
+    /// Withholds the highest registers of a bank from `empty`, as many as do no harm.
+    fn shrink(&mut self, empty: &mut Assignment<'a>, bank: Bank) -> Result<(), AllocError> {
+        const ATTEMPTS: usize = 4;
+        let (problem, target) = (self.problem, self.problem.target());
+        let registers = problem.function().machine.order(target.bank(bank).granted_as);
+        let used = |run: &Self| {
+            let best = &run.best.as_ref().expect("there has been a start").assignment;
+            registers.iter().rposition(|&reg| best.is_used(reg)).map_or(0, |last| last + 1)
+        };
+        while let Some(fewer) = used(self).checked_sub(1) {
+            let mut smaller = empty.clone();
+            registers[fewer..].iter().for_each(|&reg| smaller.withhold(reg, true));
+            for attempt in 0..ATTEMPTS {
+                let shuffled = Shuffled(self.random.u64(..));
+                let policy: &dyn Policy = if attempt == 0 { &DefaultPolicy } else { &shuffled };
+                // Too few registers for one instruction is only the end of this search.
+                if self.start(&smaller, policy).is_err() || used(self) <= fewer {
+                    break;
+                }
+            }
+            if used(self) > fewer {
+                break;
+            }
+        }
+        registers[used(self)..].iter().for_each(|&reg| empty.withhold(reg, true));
+        Ok(())
+    }
+}
+
+/// The default policy with its weights and priorities disturbed.
+struct Shuffled(u64);
+
+impl Shuffled {
+    /// A factor from a half to two, fixed for each value.
+    fn factor(&self, vreg: VReg) -> f64 {
+        let draw = fastrand::Rng::with_seed(self.0 ^ u64::from(vreg.as_u32())).f64();
+        0.5 + 1.5 * draw * draw
+    }
+}
+
+impl Policy for Shuffled {
+    fn weight(&self, value: Value<'_>) -> f64 {
+        self.factor(value.vreg()) * DefaultPolicy.weight(value)
+    }
+
+    fn priority(&self, problem: &Problem<'_>, value: Value<'_>) -> u64 {
+        let width = DefaultPolicy.priority(problem, value) >> 32;
+        let rank = match self.0 % 3 {
+            0 => u32::MAX - value.extent().start.0,
+            1 => (self.factor(value.vreg()) * f64::from(value.length())) as u32,
+            _ => (self.weight(value) as f32).to_bits(),
+        };
+        width << 32 | u64::from(rank)
+    }
+}

@@ -1,0 +1,111 @@
+//! A value's web with the place of each site, as the assignment has it.
+
+use ralab_target::{Lanes, PReg};
+
+use crate::web::{Link, Site, Web};
+use crate::{Assignment, Span, Value};
+
+pub(super) struct Placed<'a> {
+    pub value: Value<'a>,
+    pub web: Web<'a>,
+    pub registers: Vec<Option<PReg>>,
+    /// For each link out of memory, the register of the base that the value is recomputed from.
+    pub bases: Vec<Option<PReg>>,
+}
+
+impl<'a> Placed<'a> {
+    /// Reads a value's places from the assignment. Where it would have to enter a register at a
+    /// link that can take no code, it stays in memory up to the next boundary.
+    pub fn settle(assignment: &mut Assignment<'a>, value: Value<'a>) -> Placed<'a> {
+        let (problem, vreg) = (assignment.problem(), value.vreg());
+        loop {
+            let placed = Placed::read(assignment, value);
+            let is_impossible = |link: &&Link| {
+                let (from, to) = placed.ends(link);
+                link.place.is_none() && to.is_some() && from != to
+            };
+            let mut impossible = placed.web.links.iter().filter(is_impossible).peekable();
+            if impossible.peek().is_none() {
+                return placed;
+            }
+            for link in impossible {
+                let start = placed.web.sites[link.to as usize].span.start;
+                let boundary = problem.timeline().boundary_after(start.next());
+                let next = value.occurrences_in(Span::new(start, boundary)).first();
+                let end = next.map_or(boundary, |it| it.span.start);
+                assert!(end > start, "{vreg} cannot reach its operand at {start:?}");
+                assignment.release(vreg, Span::new(start, end));
+            }
+        }
+    }
+
+    fn read(assignment: &Assignment<'a>, value: Value<'a>) -> Placed<'a> {
+        let pieces = assignment.pieces(value.vreg()).iter();
+        let cuts: Vec<_> = pieces.flat_map(|piece| [piece.span.start, piece.span.end]).collect();
+        let web = Web::new(assignment.problem(), value, &cuts);
+        let register = |site: &Site<'_>| assignment.register_at(value.vreg(), site.span.start);
+        let registers: Vec<_> = web.sites.iter().map(register).collect();
+        let base = |link: &Link| {
+            let is_reload = registers[link.from as usize].is_none();
+            assignment
+                .base_register(value, web.sites[link.to as usize].span.start)
+                .filter(|_| is_reload)
+        };
+        Placed { value, bases: web.links.iter().map(base).collect(), registers, web }
+    }
+
+    pub fn ends(&self, link: &Link) -> (Option<PReg>, Option<PReg>) {
+        (self.registers[link.from as usize], self.registers[link.to as usize])
+    }
+
+    /// Whether what arrives over a link comes from a register: it stays, or a move is cheaper
+    /// than recomputing it.
+    pub fn is_carried(&self, link: &Link) -> bool {
+        let (from, to) = self.ends(link);
+        let is_moved = || self.value.move_cost(link.lanes) < self.value.reload_cost(link.lanes);
+        from.is_some() && (from == to || is_moved())
+    }
+
+    /// The sites at which the slot of these lanes is accessed, or just before a reload from it.
+    pub fn slot_users(&self, lanes: Lanes) -> Vec<bool> {
+        let accesses = |site: &Site<'_>| site.occurrence.is_some_and(|it| it.uses_slot(lanes));
+        let sites = self.web.sites.iter().zip(&self.registers);
+        let mut users: Vec<_> = sites.map(|(site, reg)| reg.is_none() && accesses(site)).collect();
+        for (link, base) in self.web.links.iter().zip(&self.bases) {
+            let is_reload = matches!(self.ends(link), (None, Some(_))) && base.is_none();
+            users[link.from as usize] |= is_reload && link.lanes.overlaps(lanes);
+        }
+        users
+    }
+
+    /// The sites at which these lanes must really be in their register.
+    pub fn needed(&self, lanes: Lanes, stores: &[bool]) -> Vec<bool> {
+        let is_read = |site: &Site<'_>| site.occurrence.is_some_and(|it| it.reads.overlaps(lanes));
+        let sites = self.web.sites.iter().zip(&self.registers);
+        let mut needed: Vec<_> = sites.map(|(site, reg)| reg.is_some() && is_read(site)).collect();
+        for (link, _) in self.web.links.iter().zip(stores).filter(|it| *it.1) {
+            needed[link.from as usize] = true;
+        }
+        self.spread_backward(&mut needed, |_, link| {
+            link.lanes.overlaps(lanes) && self.is_carried(link)
+        });
+        needed
+    }
+
+    /// Marks every site from which a marked one is reached over links that `passes` accepts.
+    pub fn spread_backward(&self, marked: &mut [bool], passes: impl Fn(usize, &Link) -> bool) {
+        let links = self.web.links.iter().enumerate().filter(|&(at, link)| passes(at, link));
+        let mut into: Vec<_> = links.map(|(_, link)| (link.to, link.from)).collect();
+        into.sort_unstable();
+        let mut pending: Vec<_> =
+            (0..marked.len() as u32).filter(|&it| marked[it as usize]).collect();
+        while let Some(site) = pending.pop() {
+            let later = &into[into.partition_point(|link| link.0 < site)..];
+            for &(_, from) in later.iter().take_while(|link| link.0 == site) {
+                if !std::mem::replace(&mut marked[from as usize], true) {
+                    pending.push(from);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Lowering one value's cost by taking a register from its holders.
+//!
+//! The value's advance and the holders' ways out are posed in one graph and tied together, so one
+//! cut finds the best division of the register among them all. A holder that has another register
+//! to go to moves there whole. Any other retreats to memory where it must.
+
+use bitvec::prelude::*;
+use ralab_mir::VReg;
+use ralab_target::PReg;
+use rustc_hash::FxHashMap;
+
+use super::Board;
+use super::board::LEAST_GAIN;
+use super::layout::{Layout, Posed};
+use crate::Span;
+use crate::mincut::{MinCut, Node};
+use crate::points::overlapping;
+
+/// For the holders seen so far, what it costs each to move whole, if it can.
+type Relocations = FxHashMap<VReg, Option<f64>>;
+
+enum WayOut<'a> {
+    Relocate(Node),
+    Retreat { layout: Layout<'a>, open: BitVec, posed: Posed },
+}
+
+impl<'a> Board<'a> {
+    /// Tries to take each of the `count` most promising registers. The holders' losses count
+    /// `discount` times in the cut, since they may find other registers afterwards.
+    pub fn contest(&mut self, vreg: VReg, count: usize, discount: f64) -> bool {
+        let is_over = |board: &Self| board.excess(vreg) <= LEAST_GAIN || board.work_left() == 0;
+        if is_over(self) {
+            return false;
+        }
+        let layout = Layout::of(self, self.problem.value(vreg));
+        let mut relocations = Relocations::default();
+        self.lift(vreg);
+        let mut candidates = self.candidates(&layout, &mut |span, reg| {
+            self.can_clear(vreg, span, reg, &mut relocations)
+        });
+        layout.commit(self);
+        candidates.retain(|it| self.assignment.saving_cost(it.reg) == 0.0);
+        self.spend(2 * candidates.len() * layout.labels.len() + 8 * relocations.len());
+        let mut has_won = false;
+        for at in self.rank(&layout, &candidates, 1.0).into_iter().rev().take(count) {
+            if !is_over(self)
+                && self.trial(0.0, |board, _| {
+                    board.take(vreg, candidates[at].reg, discount, &mut relocations)
+                })
+            {
+                has_won = true;
+                relocations.clear();
+            }
+        }
+        has_won
+    }
+
+    fn relocation(&self, holder: VReg, known: &mut Relocations) -> Option<f64> {
+        *known.entry(holder).or_insert_with(|| {
+            let (now, extent) =
+                (self.assignment.whole(holder)?, self.problem.value(holder).extent());
+            let other = self.assignment.best_free(holder, extent)?;
+            let copies = |reg| self.assignment.copy_cost(holder, extent, reg);
+            Some(copies(other) - copies(now) + self.assignment.saving_cost(other))
+        })
+    }
+
+    /// Whether everything that is in `reg` over a span has a way out.
+    fn can_clear(&self, vreg: VReg, span: Span, reg: PReg, relocations: &mut Relocations) -> bool {
+        let can_leave = |(rival, _): (VReg, _)| {
+            let needs = self
+                .problem
+                .value(rival)
+                .occurrences_in(span)
+                .iter()
+                .filter(|it| it.needs_register());
+            let mut held = needs.filter_map(|it| self.assignment.register_at(rival, it.span.start));
+            !held.any(|held| self.problem.target().overlap(held, reg))
+                || self.relocation(rival, relocations).is_some()
+        };
+        self.assignment.blocked_at(vreg, span, reg).is_none()
+            && self.assignment.rivals(vreg, span, reg).all(can_leave)
+    }
+
+    /// Divides `reg` anew between a value and those that hold it. Only for use in a trial.
+    fn take(
+        &mut self,
+        vreg: VReg,
+        reg: PReg,
+        discount: f64,
+        relocations: &mut Relocations,
+    ) -> bool {
+        let layout = Layout::of(self, self.problem.value(vreg));
+        self.lift(vreg);
+        let is_clear = |site: &crate::web::Site<'_>| {
+            site.occurrence.is_none_or(|it| self.problem.accepts(layout.value, it, reg))
+                && self.can_clear(vreg, site.span, reg, relocations)
+        };
+        let open =
+            layout.changing(Some(reg), &layout.web.sites.iter().map(is_clear).collect::<BitVec>());
+        let mut graph = std::mem::take(&mut self.graph);
+        graph.clear();
+        let posed = layout.pose(self, &mut graph, Some(reg), &open, 1.0);
+        let (mut holders, mut index) = (Vec::new(), FxHashMap::default());
+        for site in open.iter_ones() {
+            let span = layout.web.sites[site].span;
+            let mut rivals: Vec<_> =
+                self.assignment.rivals(vreg, span, reg).map(|it| it.0).collect();
+            rivals.dedup();
+            for rival in rivals {
+                let at = *index.entry(rival).or_insert_with(|| {
+                    holders
+                        .push((rival, self.pose_way_out(rival, &mut graph, discount, relocations)));
+                    holders.len() - 1
+                });
+                self.tie(&mut graph, posed.switch(site), &holders[at].1, span, reg);
+            }
+        }
+        graph.solve();
+        self.spend(3 * layout.labels.len());
+        let advanced = layout.read(self, &graph, posed, &open);
+        let losers: Vec<_> = holders
+            .iter()
+            .filter_map(|(holder, way)| match way {
+                WayOut::Relocate(node) => graph.is_source_side(*node).then_some((*holder, None)),
+                WayOut::Retreat { layout, open, posed } => {
+                    Some((*holder, Some(layout.read(self, &graph, *posed, open)?)))
+                }
+            })
+            .collect();
+        self.graph = graph;
+        advanced.map(|advanced| self.carry_out(&advanced, reg, &losers)).is_some()
+    }
+
+    fn pose_way_out(
+        &mut self,
+        holder: VReg,
+        graph: &mut MinCut,
+        discount: f64,
+        relocations: &mut Relocations,
+    ) -> WayOut<'a> {
+        if let Some(cost) = self.relocation(holder, relocations) {
+            let node = graph.add_nodes(1);
+            graph.pull(node, -discount * cost.max(0.0));
+            return WayOut::Relocate(node);
+        }
+        let layout = Layout::of(self, self.problem.value(holder));
+        self.spend(2 * layout.labels.len());
+        let open = layout.retreats();
+        WayOut::Retreat { posed: layout.pose(self, graph, None, &open, discount), open, layout }
+    }
+
+    /// Makes a holder leave `reg` over a span if `advance` switches.
+    fn tie(&self, graph: &mut MinCut, advance: Node, way: &WayOut<'a>, span: Span, reg: PReg) {
+        match way {
+            WayOut::Relocate(node) => graph.connect(advance, *node, f64::INFINITY, 0.0),
+            WayOut::Retreat { layout, posed, open } => {
+                let first = layout.web.site_at(span.start);
+                for site in first..first + overlapping(&layout.web.sites, span, |it| it.span).len()
+                {
+                    if layout.labels[site]
+                        .is_some_and(|held| self.problem.target().overlap(held, reg))
+                    {
+                        debug_assert!(open[site], "the span was found to be clear");
+                        graph.connect(advance, posed.switch(site), f64::INFINITY, 0.0);
+                    }
+                }
+            }
+        }
+    }
+
+    fn carry_out(
+        &mut self,
+        advanced: &Layout<'a>,
+        reg: PReg,
+        losers: &[(VReg, Option<Layout<'a>>)],
+    ) {
+        let (problem, vreg) = (self.problem, advanced.value.vreg());
+        for (loser, retreated) in losers {
+            match retreated {
+                Some(layout) => layout.commit(self),
+                None => self.lift(*loser),
+            }
+        }
+        advanced.commit(self);
+        for &(loser, _) in losers.iter().filter(|loser| loser.1.is_none()) {
+            match self.assignment.best_free(loser, problem.value(loser).extent()) {
+                Some(other) => self.place_whole(loser, other),
+                None => self.improve(loser, 1.0),
+            }
+        }
+        for &(loser, _) in losers.iter().filter(|loser| loser.1.is_some()) {
+            self.improve(loser, 1.0);
+            let (by, reg) =
+                (problem.function().display_reg(vreg), problem.function().display_reg(reg));
+            self.note(loser, || format!("gave up {reg} to {by} where that needs it more"));
+        }
+        self.improve(vreg, 1.0);
+    }
+}
