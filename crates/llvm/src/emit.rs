@@ -49,6 +49,9 @@ impl Finish {
     pub fn new(module: &Module, is_coalesced: bool, llc_flags: &[String]) -> Result<Finish> {
         let platform = Platform::of(module.target)?;
         let stage = module.functions.iter().map(Function::stage).min().unwrap_or(Stage::Virtual);
+        if stage >= Stage::Virtual {
+            module.functions.iter().try_for_each(refuse_divergent_branches)?;
+        }
         let start = match (stage, platform.rewriter, platform.cannot_resume) {
             (Stage::Phis | Stage::ThreeAddress, ..) => {
                 "-start-before=phi-node-elimination".to_owned()
@@ -135,6 +138,20 @@ fn refuse_traps(function: &Function, platform: &Platform, is_allocated: bool) ->
         let (function, opcode) = (&function.name, name(inst));
         return Err(LlvmError::Unsupported(format!(
             "cannot emit `{function}` ({opcode}{place}): {cause}"
+        )));
+    }
+    Ok(())
+}
+
+/// AMDGCN's divergent branches are lowered just after PHI elimination, by a pass that would be
+/// wrong on coalesced code.
+fn refuse_divergent_branches(function: &Function) -> Result<()> {
+    let name = |inst: Inst| function.target().opcode_name(function[inst].opcode);
+    if function.code().any(|(_, inst)| ["SI_IF", "SI_LOOP", "SI_END_CF"].contains(&name(inst))) {
+        return Err(LlvmError::Unsupported(format!(
+            "cannot emit `{}`: it has divergent branches, which llc lowers before the coalescer; \
+             start from MIR taken there, and not in SSA form",
+            function.name
         )));
     }
     Ok(())

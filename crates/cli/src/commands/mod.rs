@@ -26,6 +26,7 @@ mod completions;
 mod emit;
 mod generate;
 mod import;
+mod intervals;
 mod list;
 mod merge;
 mod reduce;
@@ -63,6 +64,7 @@ commands! {
     Check check,
     Reduce reduce,
     Stats stats,
+    Intervals intervals,
 
     Import import,
     Emit emit,

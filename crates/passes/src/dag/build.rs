@@ -60,9 +60,10 @@ fn is_barrier(function: &Function, inst: Inst) -> bool {
         .defs()
         .filter_map(RegOperand::preg)
         .any(|reg| function.machine.is_reserved(reg) && !function.target().is_constant(reg));
+    let is_in_call =
+        flags.intersects(OpcodeFlags::CALL | OpcodeFlags::FRAME_SETUP | OpcodeFlags::FRAME_DESTROY);
     flags.intersects(OpcodeFlags::TERMINATOR | OpcodeFlags::LABEL)
-        || writes_reserved
-        || data.mask().is_some()
+        || !is_in_call && (writes_reserved || data.mask().is_some())
 }
 
 /// The accesses to a virtual register that still matter.
@@ -79,6 +80,8 @@ struct Walk<'a> {
     dag: Dag,
     histories: FxHashMap<VReg, History>,
     cell_writers: FxHashMap<Cell, (Node, usize)>,
+    /// The nodes that have read each reserved cell since it was written.
+    cell_readers: FxHashMap<Cell, Vec<Node>>,
     last_barrier: Node,
     last_effect: Node,
     /// The loads since the last effect.
@@ -96,6 +99,7 @@ impl<'a> Walk<'a> {
             dag: Dag { nodes },
             histories: FxHashMap::default(),
             cell_writers: FxHashMap::default(),
+            cell_readers: FxHashMap::default(),
             last_barrier: Node::ENTRY,
             last_effect: Node::ENTRY,
             loads: Vec::new(),
@@ -129,6 +133,9 @@ impl<'a> Walk<'a> {
                     let (writer, result) =
                         *self.cell_writers.get(cell).unwrap_or(&(Node::ENTRY, 0));
                     self.dag.link(writer, node, data(result, lanes));
+                    if self.function.machine.is_reserved(preg) {
+                        self.cell_readers.entry(*cell).or_default().push(node);
+                    }
                 }
                 return;
             }
@@ -151,8 +158,13 @@ impl<'a> Walk<'a> {
         let vreg = match result.reg {
             Reg::Virtual(vreg) => vreg,
             Reg::Physical(preg) => {
-                let cells = self.function.target().cells(preg).iter();
-                return self.cell_writers.extend(cells.map(|&cell| (cell, (node, position))));
+                for &cell in self.function.target().cells(preg) {
+                    self.cell_writers.insert(cell, (node, position));
+                    for reader in self.cell_readers.remove(&cell).unwrap_or_default() {
+                        self.dag.link(reader, node, Dependence::Reuse { reg: result.reg });
+                    }
+                }
+                return;
             }
         };
         let history = self.histories.entry(vreg).or_default();

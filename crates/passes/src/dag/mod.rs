@@ -6,9 +6,9 @@
 //! computes the same.
 //!
 //! Registers that are not virtual need few links. An allocatable one is glued from its write to
-//! its last read, so nothing can come between them. A write to a reserved one, such as the stack
-//! pointer or a GPU's execution mask, is a *barrier* that nothing crosses; so are labels and every
-//! way out of the block.
+//! its last read, so nothing can come between them. A write to a reserved one, such as a GPU's
+//! execution mask, is a *barrier* that nothing crosses, unless it is part of a call; so are labels
+//! and every way out of the block.
 
 mod build;
 mod dot;

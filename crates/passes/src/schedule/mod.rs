@@ -5,9 +5,10 @@
 //! is judged by replaying it. The best replaces the old order only if it is better and raises the
 //! peak of no bank. Latency plays no part.
 //!
-//! An order is better if it has, in this order of importance: less pressure beyond the registers
-//! that there are, summed over its instructions; fewer copies that cannot be joined because their
-//! source lives on; a lower peak.
+//! An order is better if it has, in this order of importance: fewer values live across calls; a
+//! lower peak; fewer copies that cannot be joined because an old value lives on. Lower pressure
+//! away from the peak only breaks ties between new orders: alone it saves about as many spills as
+//! it causes.
 
 mod list;
 mod replay;

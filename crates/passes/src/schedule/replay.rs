@@ -6,30 +6,40 @@ use ralab_target::Lanes;
 use super::stretch::{Counts, Group, Local, Step, Stretch};
 
 /// How good an order is. Less is better.
-#[derive(Clone)]
 pub(super) struct Score {
-    /// The registers that are lacking, summed over the instructions.
-    excess: i64,
+    /// The registers that are live after a call, summed over the calls.
+    across_calls: i64,
+    peaks: Counts,
     /// The copies that cannot be joined.
     blocked: u32,
-    peaks: Counts,
+    /// The registers that are lacking, summed over the instructions.
+    excess: i64,
 }
 
 impl Score {
-    pub fn rank(&self) -> impl Ord + use<> {
-        (self.excess, self.blocked, self.peaks.iter().sum::<i32>())
+    pub fn beats(&self, old: &Score) -> bool {
+        self.merits() < old.merits()
+            && self.peaks.iter().zip(&old.peaks).all(|(new, old)| new <= old)
     }
 
-    pub fn beats(&self, old: &Score) -> bool {
-        self.rank() < old.rank() && self.peaks.iter().zip(&old.peaks).all(|(new, old)| new <= old)
+    pub fn rank(&self) -> impl Ord + use<> {
+        (self.merits(), self.excess)
+    }
+
+    fn merits(&self) -> (i64, i32, u32) {
+        (self.across_calls, self.peaks.iter().sum(), self.blocked)
     }
 }
 
 pub(super) fn judge(stretch: &Stretch, order: &[usize]) -> Score {
     let mut state = State::new(stretch);
-    let mut score = Score { excess: 0, blocked: 0, peaks: stretch.pressure_out.clone() };
+    let mut score =
+        Score { excess: 0, across_calls: 0, blocked: 0, peaks: stretch.pressure_out.clone() };
     for step in order.iter().rev().flat_map(|&group| stretch.groups[group].steps.iter().rev()) {
         score.blocked += step.frees.iter().filter(|&&old| state.is_live(old)).count() as u32;
+        if step.is_call {
+            score.across_calls += state.pressure.iter().map(|&it| i64::from(it)).sum::<i64>();
+        }
         state.rise(step, |pressure, fixed| {
             for bank in 0..pressure.len() {
                 let needed = pressure[bank] + fixed[bank];

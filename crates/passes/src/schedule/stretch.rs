@@ -72,6 +72,7 @@ pub(super) struct Step {
     /// The physical registers that are live as it reads, and as it writes. Glue keeps these the
     /// same in every order.
     pub fixed: [Counts; 2],
+    pub is_call: bool,
     /// Registers that should be dead after it, so that a copy can be joined.
     pub frees: SmallVec<[Local; 1]>,
 }
@@ -143,7 +144,14 @@ impl Builder<'_> {
         let at = liveness.slots.inst(inst);
         let fixed = [at.early(), at.register()].map(|index| self.context.fixed_at(index));
         let (reads, writes, early_clobbers, frees) = Default::default();
-        let mut step = Step { reads, writes, early_clobbers, fixed, frees };
+        let mut step = Step {
+            reads,
+            writes,
+            early_clobbers,
+            fixed,
+            is_call: function[inst].mask().is_some(),
+            frees,
+        };
         for operand in function[inst].regs() {
             let Some(vreg) = operand.vreg() else { continue };
             let local = self.local(vreg);
