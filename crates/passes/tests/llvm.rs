@@ -39,8 +39,11 @@ fn transformed(module: &Module, strategy: PhiStrategy, names: &[&str]) -> Module
 fn llc_resumes_from_every_lowered_case() {
     for entry in std::fs::read_dir(dataset("cases/mir")).unwrap() {
         let path = entry.unwrap().path();
+        let text = std::fs::read_to_string(&path).unwrap();
+        let flags = text.lines().next().unwrap().strip_prefix("# llc: ").unwrap();
+        let flags: Vec<_> = flags.split(' ').map(String::from).collect();
         for &strategy in PhiStrategy::ALL {
-            let result = emit(&transformed(&read(&path), strategy, &[]), Format::Assembly, &[]);
+            let result = emit(&transformed(&read(&path), strategy, &[]), Format::Assembly, &flags);
             result.unwrap_or_else(|error| panic!("{} {strategy:?}: {error}", path.display()));
         }
     }
@@ -61,6 +64,18 @@ fn llc_resumes_from_gpu_code_after_each_pass() {
     let sincos = import(&[dataset("multi-result/nvptx-sincos.ll")], &in_ssa("nvptx")).unwrap();
     let after = transformed(&read(&sincos), PhiStrategy::default(), &["copy-prop", "schedule"]);
     emit(&after, Format::Assembly, &[]).unwrap();
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn llc_resumes_from_lowered_gpu_kernels() {
+    for target in ["r600", "amdgcn"] {
+        let module = read(&import(&[dataset("builtin/src/image.cl")], &in_ssa(target)).unwrap());
+        for &strategy in PhiStrategy::ALL {
+            let result = emit(&transformed(&module, strategy, &[]), Format::Assembly, &[]);
+            result.unwrap_or_else(|error| panic!("{target} {strategy:?}: {error}"));
+        }
+    }
 }
 
 /// `RALAB_PROGRAM` names another manifest of `datasets/real`, such as `lua`.
