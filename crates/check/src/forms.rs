@@ -23,15 +23,44 @@ pub enum FormOperand {
 
 pub type Forms = SmallVec<[Form; 2]>;
 
-impl Form {
-    /// An operation as it is written.
-    pub fn of(program: &Program<'_>, op: Op) -> Form {
-        let operand = |(at, term): (usize, &Term)| match *term {
+/// Whether two operations have one opcode and the same literals, as they stand.
+pub fn are_written_alike(programs: [&Program<'_>; 2], ops: [Op; 2]) -> bool {
+    let operands = programs[1].terms(ops[1]).iter().enumerate().map(FormOperand::of);
+    fits(programs[1].operations[ops[1]].opcode, operands, programs[0], ops[0])
+}
+
+fn fits(
+    opcode: Opcode,
+    operands: impl ExactSizeIterator<Item = FormOperand>,
+    program: &Program<'_>,
+    op: Op,
+) -> bool {
+    let terms = program.terms(op);
+    opcode == program.operations[op].opcode
+        && operands.len() == terms.len()
+        && operands.zip(terms).all(|pair| match pair {
+            (FormOperand::Literal(a), Term::Literal(b)) => a == *b,
+            (FormOperand::Input(_), Term::Input(_)) | (FormOperand::Output, Term::Output(_)) => {
+                true
+            }
+            _ => false,
+        })
+}
+
+impl FormOperand {
+    fn of((at, term): (usize, &Term)) -> FormOperand {
+        match *term {
             Term::Literal(literal) => FormOperand::Literal(literal),
             Term::Input(_) => FormOperand::Input(at),
             Term::Output(_) => FormOperand::Output,
-        };
-        let operands = program.terms(op).iter().enumerate().map(operand).collect();
+        }
+    }
+}
+
+impl Form {
+    /// An operation as it is written.
+    pub fn of(program: &Program<'_>, op: Op) -> Form {
+        let operands = program.terms(op).iter().enumerate().map(FormOperand::of).collect();
         Form { opcode: program.operations[op].opcode, operands }
     }
 
@@ -59,17 +88,7 @@ impl Form {
 
     /// Whether this is the operation's opcode with its literals, whatever the inputs.
     pub fn fits(&self, program: &Program<'_>, op: Op) -> bool {
-        let terms = program.terms(op);
-        let fits = |(operand, term): (&FormOperand, &Term)| match (operand, term) {
-            (FormOperand::Literal(a), Term::Literal(b)) => a == b,
-            (FormOperand::Input(_), Term::Input(_)) | (FormOperand::Output, Term::Output(_)) => {
-                true
-            }
-            _ => false,
-        };
-        self.opcode == program.operations[op].opcode
-            && self.operands.len() == terms.len()
-            && self.operands.iter().zip(terms).all(fits)
+        fits(self.opcode, self.operands.iter().copied(), program, op)
     }
 
     /// The terms that are its inputs, in its order.

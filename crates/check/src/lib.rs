@@ -22,8 +22,8 @@ mod verdict;
 use ralab_mir::Function;
 
 pub use crate::interpret::{Difference, End, Event, Reading, Run, Trace, compare, interpret};
+use crate::program::Program;
 pub use crate::program::UnknownSlotAccess;
-use crate::program::{Program, SpillForms, reserved_writes};
 pub use crate::verdict::{Diagnosis, PathStep, Site, Verdict, WrongLanes};
 
 /// Decides whether `after` does what `before` does and obeys the machine's rules.
@@ -35,17 +35,14 @@ pub fn check(before: &Function, after: &Function) -> Verdict {
         let [before, after] = [before, after].map(|function| function.target().name());
         return Verdict::Undecided(format!("the targets differ: {before} and {after}"));
     }
-    let observed = reserved_writes(before);
-    let mut spill_forms = SpillForms::default();
-    let (earlier, mut later) =
-        match [before, after].map(|it| Program::decode(it, &observed, &mut spill_forms)) {
-            [Ok(earlier), Ok(later)] => (earlier, later),
-            [Err(error), _] | [_, Err(error)] => return Verdict::Undecided(error.to_string()),
-        };
+    let [earlier, mut later] = match Program::decode_both(before, after) {
+        Ok(programs) => programs,
+        Err(error) => return Verdict::Undecided(error.to_string()),
+    };
     later.honour_live_ins();
     let (verdict, reached) = proof::prove([&earlier, &later]);
     if verdict.is_wrong() {
         return verdict;
     }
-    rules::first_breach(before, &later, &reached, &observed).map_or(verdict, Verdict::from)
+    rules::first_breach(before, &later, &reached).map_or(verdict, Verdict::from)
 }

@@ -21,15 +21,9 @@ enum Breach {
     Reserved { at: usize },
 }
 
-/// The first rule that `blocks` of the later function break. `observed` are the reserved units
-/// that the earlier one writes.
-pub fn first_breach(
-    before: &Function,
-    after: &Program<'_>,
-    blocks: &[Block],
-    observed: &[Unit],
-) -> Option<Diagnosis> {
-    let function = after.function;
+/// The first rule that `blocks` of the later function break.
+pub fn first_breach(before: &Function, after: &Program<'_>, blocks: &[Block]) -> Option<Diagnosis> {
+    let (function, observed) = (after.function, &after.observed);
     let mut rules = Rules::new(function, before, observed);
     let mut excuses = None;
     for &block in blocks {
@@ -52,6 +46,9 @@ pub fn first_breach(
 pub fn moved_fixed_register(programs: [&Program<'_>; 2], ops: [Op; 2]) -> Option<Diagnosis> {
     let ([before, after], target) = (programs, programs[0].function.target());
     let data = &before.function[before.operations[ops[0]].inst];
+    if data.regs().all(|operand| operand.vreg().is_some()) {
+        return None;
+    }
     let (signature, asked) = (target.opcode(data.opcode), assembly_classes(target, data));
     (0..before.terms(ops[0]).len()).find_map(|term| {
         let (at, fixed) = before.register(ops[0], term)?;

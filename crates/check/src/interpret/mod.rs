@@ -16,7 +16,7 @@ use self::engine::Engine;
 use self::hashing::Results;
 pub use self::trace::{End, Event, Reading, Trace};
 use crate::Site;
-use crate::program::{Program, SpillForms, UnknownSlotAccess, reserved_writes};
+use crate::program::{Program, UnknownSlotAccess};
 
 /// The inputs and limits of one run.
 #[derive(Clone, Debug)]
@@ -46,8 +46,7 @@ const EVENTS_COMPARED: usize = 400;
 
 /// Runs a function, which must pass [`ralab_mir::verify`].
 pub fn interpret(function: &Function, run: &Run) -> Result<Trace, UnknownSlotAccess> {
-    let program =
-        Program::decode(function, &reserved_writes(function), &mut SpillForms::default())?;
+    let program = Program::decode(function, None)?;
     let mut engine = Engine::new(&program, run, Results::alone(&program));
     let end = engine.run();
     Ok(Trace::new(&program, &engine.events, end))
@@ -56,12 +55,10 @@ pub fn interpret(function: &Function, run: &Run) -> Result<Trace, UnknownSlotAcc
 /// Runs two functions from one seed, and gives the first event that tells them apart. Lanes that
 /// have no value in `before` may hold anything in `after`.
 pub fn compare(before: &Function, after: &Function, seed: u64) -> Option<Difference> {
-    let (observed, mut forms) = (reserved_writes(before), SpillForms::default());
-    let (earlier, later) =
-        match [before, after].map(|it| Program::decode(it, &observed, &mut forms)) {
-            [Ok(earlier), Ok(later)] => (earlier, later),
-            [Err(error), _] | [_, Err(error)] => return Some(Difference(error.to_string())),
-        };
+    let [earlier, later] = match Program::decode_both(before, after) {
+        Ok(programs) => programs,
+        Err(error) => return Some(Difference(error.to_string())),
+    };
     let run = Run { seed, event_limit: EVENTS_COMPARED, ..Run::default() };
     let mut first = Engine::new(&earlier, &run, Results::leading(&earlier));
     let first_end = first.run();

@@ -2,14 +2,16 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use ralab_mir::{Block, Function, Inst, InstData, Operand, Reg, RegOperand};
-use ralab_target::{Arithmetic, Modifier, Opcode, OpcodeFlags, SubReg, Unit};
-use rustc_hash::FxHashMap;
+use ralab_target::{Arithmetic, Modifier, Opcode, OpcodeFlags, SubReg};
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::literal::{Literals, fingerprint};
 use super::memory::{Access, AccessKind, Address, SpillForms, access, spill_slot};
-use super::places::{PlaceList, View, lane_widths};
-use super::{Home, Op, Place, Places, Program, Source, Span, Step, UnknownSlotAccess, Write};
+use super::places::{View, lane_widths};
+use super::{
+    Home, Op, Place, Places, Program, Source, Span, Step, UnknownSlotAccess, Write, reserved_writes,
+};
 use crate::Site;
 
 pub(super) type Sources = SmallVec<[Source; 8]>;
@@ -18,9 +20,9 @@ pub(super) struct Decoder<'a, 'f> {
     pub program: Program<'f>,
     pub function: &'f Function,
     pub literals: Literals<'f>,
-    /// The reserved units that calls and returns are taken to read.
-    pub observed: &'a [Unit],
-    spill_forms: &'a mut SpillForms,
+    /// The program that this one is a later version of.
+    pub earlier: Option<&'a Program<'a>>,
+    spill_forms: SpillForms,
 }
 
 /// Whether an instruction does nothing but go to a block.
@@ -33,16 +35,26 @@ pub fn is_jump(function: &Function, inst: Inst) -> bool {
 }
 
 impl<'f> Program<'f> {
-    /// Decodes a function. Calls and returns are taken to read the `observed` units.
+    /// Decodes two versions of a function.
+    pub fn decode_both(
+        before: &'f Function,
+        after: &'f Function,
+    ) -> Result<[Program<'f>; 2], UnknownSlotAccess> {
+        let earlier = Program::decode(before, None)?;
+        let later = Program::decode(after, Some(&earlier))?;
+        Ok([earlier, later])
+    }
+    /// Decodes a function by itself, or as a later version of another.
     pub fn decode(
         function: &'f Function,
-        observed: &[Unit],
-        spill_forms: &mut SpillForms,
+        earlier: Option<&Program<'_>>,
     ) -> Result<Program<'f>, UnknownSlotAccess> {
         let count: usize = function.layout.iter().map(|&it| function[it].insts.len()).sum();
         let program = Program {
             function,
             places: Places::new(),
+            observed: earlier.map_or_else(|| reserved_writes(function), |it| it.observed.clone()),
+            extended: FxHashSet::default(),
             steps: Vec::with_capacity(count),
             operations: PrimaryMap::with_capacity(count),
             sources: Vec::with_capacity(6 * count),
@@ -53,7 +65,8 @@ impl<'f> Program<'f> {
             head_steps: SecondaryMap::new(),
         };
         let literals = Literals::new(function);
-        let mut decoder = Decoder { program, function, literals, observed, spill_forms };
+        let mut decoder =
+            Decoder { program, function, literals, earlier, spill_forms: SpillForms::default() };
         for &block in &function.layout {
             decoder.block(block)?;
             decoder.phis(block);
@@ -108,7 +121,7 @@ impl Decoder<'_, '_> {
             return Ok(None);
         }
         let slot = spill_slot(function, data);
-        let access = access(function, data, slot, self.spill_forms, &mut self.literals);
+        let access = access(function, data, slot, &mut self.spill_forms, &mut self.literals);
         let register = |at: usize| data.operands[at].as_reg().expect("`access` has seen it");
         match access {
             None if slot.is_some() => return Err(UnknownSlotAccess(Site::of(function, inst))),
@@ -176,18 +189,21 @@ impl Decoder<'_, '_> {
         if to.same_place(from) && !from.is_undef() && !to.is_undef() {
             return;
         }
-        let source = self.view(from);
-        let lanes = self.read_places(from, &source.lanes);
-        let is_real = to.preg().is_some() && from.preg().is_some() && !from.is_undef();
-        let is_aligned = to.preg().is_some() && from.preg().is_some()
-            || self.function.lanes(to).len() == lanes.len();
-        let hidden = self.read_places(from, &source.zeroed);
-        let from_constant = from.preg().is_some_and(|it| self.function.target().is_constant(it));
+        let (source, lanes) = (self.view(from), self.read(from));
+        if from.is_undef() {
+            return self.define(to, &lanes, |_| Source::Undefined);
+        }
+        if to.preg().is_some() && from.preg().is_some() {
+            return self.define(to, &lanes, |_| Source::Bits(0));
+        }
+        let is_aligned = self.view(to).lanes.range().len() == lanes.len();
+        let hidden = if is_aligned { self.program.places.list(source.zeroed) } else { &[] };
+        let hidden = SmallVec::<[Place; 8]>::from_slice(hidden);
+        let is_constant = from.preg().is_some_and(|it| self.function.target().is_constant(it));
         self.define(to, &lanes, |at| match hidden.get(at) {
-            _ if is_real => Source::Bits(0),
-            Some(_) if from_constant && is_aligned => Source::Bits(0),
-            Some(&Source::Place(place)) if is_aligned => Source::IfZero(place),
-            _ => Source::Undefined,
+            Some(_) if is_constant => Source::Bits(0),
+            Some(&place) => Source::IfZero(place),
+            None => Source::Undefined,
         });
     }
 
@@ -200,8 +216,10 @@ impl Decoder<'_, '_> {
     fn forget(&mut self, operand: &RegOperand) {
         let view = self.view(operand);
         self.forget_other_lanes(operand);
-        let zeroed = if operand.vreg().is_some() { &view.zeroed[..] } else { &[] };
-        view.lanes.iter().chain(zeroed).for_each(|&place| self.write(place, Source::Undefined));
+        self.write_list(view.lanes, |_| Source::Undefined);
+        if operand.vreg().is_some() {
+            self.write_list(view.zeroed, |_| Source::Undefined);
+        }
     }
 
     /// The operand that names a part of this one, and leaves the other lanes alone.
@@ -219,7 +237,7 @@ impl Decoder<'_, '_> {
         if part.is_def() { RegOperand::write(part.reg).at(part.subreg) } else { part }
     }
 
-    pub fn view(&mut self, operand: &RegOperand) -> View {
+    fn view(&mut self, operand: &RegOperand) -> View {
         self.program.places.view(self.function, operand)
     }
 
@@ -227,9 +245,23 @@ impl Decoder<'_, '_> {
         self.program.writes.push(Write { to, from });
     }
 
+    fn write_list(&mut self, list: Span, source: impl Fn(usize) -> Source) {
+        let Program { places, writes, .. } = &mut self.program;
+        let places = places.list(list).iter().enumerate();
+        writes.extend(places.map(|(at, &to)| Write { to, from: source(at) }));
+    }
+
     pub fn read(&mut self, operand: &RegOperand) -> Sources {
         let view = self.view(operand);
-        self.read_places(operand, &view.lanes)
+        let places = self.program.places.list(view.lanes);
+        let mut lanes = SmallVec::from_elem(Source::Undefined, places.len());
+        if !operand.is_undef() {
+            lanes.iter_mut().zip(places).for_each(|(lane, &place)| *lane = Source::Place(place));
+            if operand.preg().is_some_and(|reg| self.function.target().is_constant(reg)) {
+                self.find_zeroed_constants(places, &mut lanes);
+            }
+        }
+        lanes
     }
 
     /// An input after a modifier, if that acts on one lane alone: the one that has the sign.
@@ -247,17 +279,6 @@ impl Decoder<'_, '_> {
             _ => return None,
         }
         Some(lanes)
-    }
-
-    fn read_places(&self, operand: &RegOperand, places: &PlaceList) -> Sources {
-        if operand.is_undef() {
-            return SmallVec::from_elem(Source::Undefined, places.len());
-        }
-        let mut lanes: Sources = places.iter().map(|&place| Source::Place(place)).collect();
-        if operand.preg().is_some_and(|reg| self.function.target().is_constant(reg)) {
-            self.find_zeroed_constants(places, &mut lanes);
-        }
-        lanes
     }
 
     /// A unit that never changes, though a write to a narrower register zeroes it, is zero.
@@ -280,19 +301,13 @@ impl Decoder<'_, '_> {
         }
         let view = self.view(to);
         self.forget_other_lanes(to);
-        for (at, &place) in view.zeroed.iter().enumerate() {
-            self.write(place, zeroed(at));
-        }
-        for (at, &place) in view.lanes.iter().enumerate() {
-            self.write(place, lanes.get(at).copied().unwrap_or(Source::Undefined));
-        }
+        self.write_list(view.zeroed, zeroed);
+        self.write_list(view.lanes, |at| lanes.get(at).copied().unwrap_or(Source::Undefined));
     }
 
     fn forget_other_lanes(&mut self, to: &RegOperand) {
-        if let Some(vreg) = to.vreg().filter(|_| to.is_undef() && !to.subreg.is_whole()) {
-            for place in self.program.places.of_vreg(self.function, vreg) {
-                self.write(place, Source::Undefined);
-            }
+        if to.is_undef() && !to.subreg.is_whole() {
+            self.forget(&RegOperand::write(to.reg));
         }
     }
 

@@ -1,54 +1,96 @@
 //! What live-in lists mean. Passes after allocation may put anything in a register that a block
 //! does not list, so such a register loses its value at the head of the block.
 
-use bitvec::prelude::*;
 use cranelift_entity::{EntityRef, SecondaryMap};
-use ralab_mir::{Block, Function, Stage};
-use ralab_target::Cell;
+use ralab_mir::{Block, Function};
+use ralab_target::{Cell, PReg};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Program, Source, Span, Step, Write};
+
+/// A set of the allocatable units that the function mentions, by their rank among them.
+#[derive(Clone)]
+struct Units(SmallVec<[u64; 4]>);
+
+impl Units {
+    fn insert(&mut self, rank: usize) {
+        self.0[rank / 64] |= 1 << (rank % 64);
+    }
+
+    fn add(&mut self, other: &Units) {
+        self.0.iter_mut().zip(&other.0).for_each(|(word, other)| *word |= other);
+    }
+
+    fn without<'a>(&'a self, other: &'a Units) -> impl Iterator<Item = usize> + 'a {
+        self.0.iter().zip(&other.0).enumerate().flat_map(|(at, (word, other))| {
+            let rests =
+                std::iter::successors(Some(word & !other), |&it| Some(it & it.wrapping_sub(1)));
+            rests
+                .take_while(|&rest| rest != 0)
+                .map(move |rest| 64 * at + rest.trailing_zeros() as usize)
+        })
+    }
+}
 
 impl Program<'_> {
     /// Gives blocks [head steps](Self::head_step), if the function is allocated and keeps lists.
     pub fn honour_live_ins(&mut self) {
         let function = self.function;
-        if !keeps_lists(function) || function.stage() != Stage::Allocated {
+        if self.places.has_vregs() || !keeps_lists(function) {
             return;
         }
-        let (target, units) = (function.target(), self.places.allocatable_units());
-        let mut in_cell = SecondaryMap::<Cell, SmallVec<[usize; 4]>>::new();
+        let units = self.places.allocatable_units();
+        let empty = Units(SmallVec::from_elem(0, units.len().div_ceil(64)));
+        let listed = self.listed_units(&empty);
         let mut rank_of_place = vec![None; self.places.len()];
-        for (rank, &(unit, place)) in units.iter().enumerate() {
-            in_cell[target.cell(unit)].push(rank);
-            rank_of_place[place.index()] = Some(rank);
-        }
-        let listed = |block: Block| {
-            let mut listed = BitVec::<usize>::repeat(block == function.entry(), units.len());
-            let cells = function[block].live_ins.iter().flat_map(|&(reg, _)| target.cells(reg));
-            cells.flat_map(|&cell| &in_cell[cell]).for_each(|&rank| listed.set(rank, true));
-            listed
-        };
+        units
+            .iter()
+            .enumerate()
+            .for_each(|(rank, unit)| rank_of_place[unit.1.index()] = Some(rank));
 
         // Only what a predecessor may have left needs to be forgotten.
-        let mut arriving = SecondaryMap::with_default(bitvec![0; units.len()]);
+        let mut arriving = SecondaryMap::with_default(empty);
         for &block in &function.layout {
-            let mut leaving = listed(block);
-            let steps = &self.steps[self.steps_of(block, 0..function[block].insts.len())];
-            let writes = steps.iter().flat_map(|step| self.writes(step));
-            let written = writes.filter_map(|write| rank_of_place[write.to.index()]);
-            written.for_each(|rank| leaving.set(rank, true));
-            function.successors(block).for_each(|next| arriving[next] |= &leaving);
+            let mut leaving = listed[block].clone();
+            for step in &self.steps[self.steps_of(block, 0..function[block].insts.len())] {
+                let written =
+                    self.writes(step).iter().filter_map(|it| rank_of_place[it.to.index()]);
+                written.for_each(|rank| leaving.insert(rank));
+            }
+            function.successors(block).for_each(|next| arriving[next].add(&leaving));
         }
         for &block in &function.layout {
-            let lost = !listed(block) & &arriving[block];
             let first = self.writes.len();
             let forget = |rank: usize| Write { to: units[rank].1, from: Source::Undefined };
-            self.writes.extend(lost.iter_ones().map(forget));
+            self.writes.extend(arriving[block].without(&listed[block]).map(forget));
             let writes = Span::new(first..self.writes.len());
             self.head_steps[block] = Some(self.steps.len());
             self.steps.push(Step { inst: None, op: None, mask: None, writes });
         }
+    }
+
+    /// The units that each block lists, with those that cannot be allocated apart from them. The
+    /// entry has them all.
+    fn listed_units(&self, empty: &Units) -> SecondaryMap<Block, Units> {
+        let (function, units) = (self.function, self.places.allocatable_units());
+        let target = function.target();
+        let cells: Vec<Cell> = units.iter().map(|&(unit, _)| target.cell(unit)).collect();
+        let units_of = |reg: PReg| {
+            let mut set = empty.clone();
+            let ranks = (0..cells.len()).filter(|&rank| target.cells(reg).contains(&cells[rank]));
+            ranks.for_each(|rank| set.insert(rank));
+            set
+        };
+        let mut known = FxHashMap::default();
+        let mut listed = SecondaryMap::with_default(empty.clone());
+        for &block in &function.layout {
+            for &(reg, _) in &function[block].live_ins {
+                listed[block].add(known.entry(reg).or_insert_with(|| units_of(reg)));
+            }
+        }
+        (0..units.len()).for_each(|rank| listed[function.entry()].insert(rank));
+        listed
     }
 }
 

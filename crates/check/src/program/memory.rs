@@ -37,7 +37,7 @@ pub enum AccessKind {
 
 /// The spill form of each opcode that spills or reloads. It is filled on first use.
 #[derive(Default)]
-pub struct SpillForms(Option<FxHashMap<Opcode, &'static SpillForm>>);
+pub(super) struct SpillForms(Option<FxHashMap<Opcode, &'static SpillForm>>);
 
 impl SpillForms {
     fn of(&mut self, function: &Function, opcode: Opcode) -> Option<&'static SpillForm> {

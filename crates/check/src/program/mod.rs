@@ -26,11 +26,10 @@ use std::ops::Range;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use ralab_mir::{Block, Function, Inst, RegOperand};
 use ralab_target::{Modifier, Opcode, RegMask, Unit};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use decode::is_jump;
 pub use literal::{Fingerprint, Literal, fingerprint};
-pub use memory::SpillForms;
 pub use operation::is_liveness_note;
 pub use places::{Home, Place, Places, lane_widths};
 
@@ -40,6 +39,11 @@ use crate::Site;
 pub struct Program<'f> {
     pub function: &'f Function,
     pub places: Places,
+    /// The reserved units that calls and returns are taken to read: those that the earlier function
+    /// writes.
+    pub observed: Vec<Unit>,
+    /// The opcodes that somewhere have implicit operands beyond their own, as calls do.
+    extended: FxHashSet<Opcode>,
     pub steps: Vec<Step>,
     pub operations: PrimaryMap<Op, Operation>,
     /// The lanes that operations read. [`Term`]s have ranges of these.
@@ -168,6 +172,7 @@ impl Span {
         Span { start: narrow(range.start), end: narrow(range.end) }
     }
 
+    #[inline]
     pub fn range(self) -> Range<usize> {
         self.start as usize..self.end as usize
     }
@@ -228,7 +233,7 @@ impl Program<'_> {
 }
 
 /// The units of the reserved registers that a function writes, such as the stack pointer.
-pub fn reserved_writes(function: &Function) -> Vec<Unit> {
+fn reserved_writes(function: &Function) -> Vec<Unit> {
     let target = function.target();
     let mut units = Vec::new();
     for (_, inst) in function.code() {

@@ -10,7 +10,9 @@ use smallvec::SmallVec;
 
 use super::decode::{Decoder, Sources};
 use super::memory::{Access, AccessKind};
-use super::{Input, Literal, Op, Operation, Output, Place, Role, Source, Span, Term, lane_widths};
+use super::{
+    Input, Literal, Op, Operation, Output, Place, Program, Role, Source, Span, Term, lane_widths,
+};
 
 /// An operand of an instruction's register form.
 #[derive(Clone, Copy)]
@@ -30,9 +32,8 @@ pub fn is_liveness_note(function: &Function, data: &InstData, at: usize) -> bool
     if !note.is_implicit() || note.is_early_clobber() {
         return false;
     }
-    let (target, signature) = (function.target(), function.target().opcode(data.opcode));
-    let declared = if note.is_def() { &signature.implicit_defs } else { &signature.implicit_uses };
-    if note.preg().is_some_and(|reg| declared.contains(&reg)) {
+    let target = function.target();
+    if is_declared(target.opcode(data.opcode), note) {
         return false;
     }
     let mut earlier = data.operands[..at].iter().filter_map(Operand::as_reg);
@@ -50,6 +51,13 @@ pub fn is_liveness_note(function: &Function, data: &InstData, at: usize) -> bool
     })
 }
 
+/// Whether an implicit operand is one that its opcode always has.
+fn is_declared(signature: &OpcodeData, operand: &RegOperand) -> bool {
+    let declared =
+        if operand.is_def() { &signature.implicit_defs } else { &signature.implicit_uses };
+    operand.preg().is_some_and(|reg| declared.contains(&reg))
+}
+
 impl Decoder<'_, '_> {
     pub(super) fn operation(&mut self, block: Block, inst: Inst, access: Option<&Access>) -> Op {
         let (function, data) = (self.function, &self.function[inst]);
@@ -60,7 +68,7 @@ impl Decoder<'_, '_> {
         let opcode = fold.map_or(data.opcode, |fold| fold.from);
         let signature = function.target().opcode(opcode);
         let first_term = self.program.terms.len();
-        let origins = origins(function, data, fold);
+        let origins = self.origins(data, opcode, fold);
         let plain = self.without_modifiers(data);
         for (at, &origin) in origins.iter().enumerate() {
             let term = self.term(data, &plain, signature, at, origin, access);
@@ -76,7 +84,7 @@ impl Decoder<'_, '_> {
             && !data.memory.contains(MemoryFlags::INVARIANT)
             && !has_effects;
         if loads {
-            self.add_input(Role::Memory, [Source::Place(Place::MEMORY)]);
+            self.add_input(Role::Memory, &[Source::Place(Place::MEMORY)]);
         }
         if flags.intersects(OpcodeFlags::CALL | OpcodeFlags::RETURN) {
             self.leave_function(block, inst);
@@ -91,6 +99,46 @@ impl Decoder<'_, '_> {
         let op = self.program.operations.push(operation);
         self.results(op, &origins, access);
         op
+    }
+
+    /// The operands of the register form, without those that have no bearing on its results.
+    fn origins(
+        &mut self,
+        data: &InstData,
+        opcode: Opcode,
+        fold: Option<&Fold>,
+    ) -> SmallVec<[Origin; 12]> {
+        let target = self.function.target();
+        let signature = target.opcode(opcode);
+        let mut origins = SmallVec::new();
+        let mut rest = 0..data.operands.len();
+        if let Some(fold) = fold {
+            let pieces = &fold.template.pieces;
+            for at in 0..signature.operands.len() {
+                let position = pieces.iter().position(|&piece| piece == Piece::Operand(at));
+                let given = fold.given.iter().find(|it| it.0 == at).map(|it| Origin::Given(it.1));
+                origins.push(position.map(Origin::Written).or(given).unwrap_or(Origin::Folded));
+            }
+            rest.start = pieces.len();
+        }
+        for at in rest {
+            if let Some(operand) = data.operands[at].as_reg().filter(|it| it.is_implicit()) {
+                let is_ambient = operand.preg().is_some_and(|reg| target.is_ambient(reg));
+                if is_ambient && !operand.is_def() && signature.flags.contains(OpcodeFlags::REMAT) {
+                    continue;
+                }
+                if !is_declared(signature, operand) {
+                    // What the earlier function never gives this opcode can only be a note.
+                    let is_new = self.earlier.is_some_and(|it| !it.extended.contains(&opcode));
+                    if is_new || is_liveness_note(self.function, data, at) {
+                        continue;
+                    }
+                    self.program.extended.insert(opcode);
+                }
+            }
+            origins.push(Origin::Written(at));
+        }
+        origins
     }
 
     /// The instruction without the modifiers that its inputs' [`Source`]s carry.
@@ -124,8 +172,9 @@ impl Decoder<'_, '_> {
             (Origin::Written(position), _) => match plain.operands[position] {
                 Operand::Reg(operand) if operand.is_def() => return Term::Output(position as u16),
                 Operand::Reg(operand) => {
-                    let modifier = data.modifier(self.function.target(), position);
-                    let modified = self.read_modified(&operand, modifier);
+                    let modifier = Some(data.modifier(self.function.target(), position));
+                    let modifier = modifier.filter(|&it| it != Modifier::NONE);
+                    let modified = modifier.and_then(|it| self.read_modified(&operand, it));
                     (position, modified.unwrap_or_else(|| self.read(&operand)))
                 }
                 literal => return Term::Literal(self.literals.of(literal)),
@@ -140,16 +189,16 @@ impl Decoder<'_, '_> {
             (Origin::Folded, None) => unreachable!("only an access has folded operands"),
         };
         lanes.truncate(self.lane_limit(signature, at));
-        Term::Input(self.input(Role::Operand(position as u16), lanes))
+        Term::Input(self.input(Role::Operand(position as u16), &lanes))
     }
 
-    fn input(&mut self, role: Role, lanes: impl IntoIterator<Item = Source>) -> Input {
+    fn input(&mut self, role: Role, lanes: &[Source]) -> Input {
         let start = self.program.sources.len();
-        self.program.sources.extend(lanes);
+        self.program.sources.extend_from_slice(lanes);
         Input { role, lanes: Span::new(start..self.program.sources.len()) }
     }
 
-    fn add_input(&mut self, role: Role, lanes: impl IntoIterator<Item = Source>) {
+    fn add_input(&mut self, role: Role, lanes: &[Source]) {
         let input = self.input(role, lanes);
         self.program.terms.push(Term::Input(input));
     }
@@ -171,10 +220,10 @@ impl Decoder<'_, '_> {
     /// What a call or return does beyond its operands.
     fn leave_function(&mut self, block: Block, inst: Inst) {
         let (function, target) = (self.function, self.function.target());
-        let units = self.observed.iter();
+        let Program { observed, places, .. } = &mut self.program;
         let lanes: Sources =
-            units.map(|&unit| Source::Place(self.program.places.unit(function, unit))).collect();
-        self.add_input(Role::Reserved, lanes);
+            observed.iter().map(|&unit| Source::Place(places.unit(function, unit))).collect();
+        self.add_input(Role::Reserved, &lanes);
 
         let Some(mask) = function[inst].mask() else { return };
         let is_pad = |&it: &Block| function[it].flags.contains(BlockFlags::LANDING_PAD);
@@ -234,7 +283,7 @@ impl Decoder<'_, '_> {
         let opaque = |lane: usize| Source::Result(Output { term: at as u16, lane: lane as u16 });
         if let Some(expression) = signature.meaning.as_ref().and_then(|it| it.result(at)) {
             if let Some(Term::Input(input)) = expression.as_operand().and_then(|it| terms.get(it)) {
-                return self.program.sources[input.lanes.range()].into();
+                return SmallVec::from_slice(&self.program.sources[input.lanes.range()]);
             }
             if let Some(mut rest) = expression.evaluate(&Immediates(terms))
                 && widths.iter().all(|&bits| bits <= u32::BITS)
@@ -247,7 +296,9 @@ impl Decoder<'_, '_> {
                 return widths.iter().map(next_lane).collect();
             }
         }
-        (0..widths.len()).map(opaque).collect()
+        let mut lanes = SmallVec::from_elem(Source::Undefined, widths.len());
+        lanes.iter_mut().enumerate().for_each(|(at, lane)| *lane = opaque(at));
+        lanes
     }
 }
 
@@ -257,34 +308,6 @@ const FOLDED_EFFECTS: OpcodeFlags = WRITES_MEMORY.union(OpcodeFlags::TERMINATOR)
 
 fn may_trap(function: &Function, data: &InstData, flags: OpcodeFlags) -> bool {
     flags.contains(OpcodeFlags::FP_EXCEPTION) && !function[data.modifiers].contains("nofpexcept")
-}
-
-/// The operands of the register form, without those that have no bearing on its results.
-fn origins(function: &Function, data: &InstData, fold: Option<&Fold>) -> SmallVec<[Origin; 12]> {
-    let target = function.target();
-    let mut origins = SmallVec::new();
-    let mut rest = 0..data.operands.len();
-    if let Some(fold) = fold {
-        let pieces = &fold.template.pieces;
-        for at in 0..target.opcode(fold.from).operands.len() {
-            let position = pieces.iter().position(|&piece| piece == Piece::Operand(at));
-            let given = fold.given.iter().find(|given| given.0 == at).map(|it| Origin::Given(it.1));
-            origins.push(position.map(Origin::Written).or(given).unwrap_or(Origin::Folded));
-        }
-        rest.start = pieces.len();
-    }
-    let may_move = target.opcode(data.opcode).flags.contains(OpcodeFlags::REMAT);
-    let is_ambient = |operand: &RegOperand| {
-        operand.is_implicit()
-            && !operand.is_def()
-            && operand.preg().is_some_and(|reg| target.is_ambient(reg))
-    };
-    let matters = |&at: &usize| {
-        !is_liveness_note(function, data, at)
-            && !(may_move && data.operands[at].as_reg().is_some_and(is_ambient))
-    };
-    origins.extend(rest.filter(matters).map(Origin::Written));
-    origins
 }
 
 /// Of an operation's operands, only the immediates have values before it runs.

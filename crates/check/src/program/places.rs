@@ -1,10 +1,13 @@
 //! Dense numbers for the places that one function mentions.
 
 use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use ralab_mir::{Function, Reg, RegOperand, StackObject, VReg};
-use ralab_target::{Class, PReg, Target, Unit};
+use ralab_target::{Class, Lanes, PReg, Target, Unit};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+
+use super::Span;
 
 /// Somewhere that holds one lane.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,24 +34,23 @@ pub enum Home {
     },
 }
 
-pub type PlaceList = SmallVec<[Place; 8]>;
-
-/// The places of a register operand.
-#[derive(Default)]
+/// The places of a register operand, as lists for [`Places::list`].
+#[derive(Clone, Copy)]
 pub struct View {
     /// Those that it names, in lane order.
-    pub lanes: PlaceList,
+    pub lanes: Span,
     /// Those that a real write to it zeroes.
-    pub zeroed: PlaceList,
+    pub zeroed: Span,
 }
 
 pub struct Places {
     homes: PrimaryMap<Place, Home>,
     units: SecondaryMap<Unit, PackedOption<Place>>,
     allocatable_units: Vec<(Unit, Place)>,
-    /// A virtual register's places are consecutive: its first, and how many.
-    vregs: SecondaryMap<VReg, (u32, u32)>,
-    slots: SecondaryMap<StackObject, PlaceList>,
+    lists: Vec<Place>,
+    vregs: SecondaryMap<VReg, Option<View>>,
+    pregs: FxHashMap<PReg, View>,
+    slots: SecondaryMap<StackObject, SmallVec<[Place; 8]>>,
 }
 
 impl Places {
@@ -57,7 +59,9 @@ impl Places {
             homes: [Home::Memory].into_iter().collect(),
             units: SecondaryMap::new(),
             allocatable_units: Vec::new(),
+            lists: Vec::new(),
             vregs: SecondaryMap::new(),
+            pregs: FxHashMap::default(),
             slots: SecondaryMap::new(),
         }
     }
@@ -111,54 +115,73 @@ impl Places {
         })
     }
 
-    /// All the places of a virtual register, the hidden ones last.
-    pub(super) fn of_vreg(
-        &mut self,
-        function: &Function,
-        vreg: VReg,
-    ) -> impl Iterator<Item = Place> + use<> {
-        if self.vregs[vreg].1 == 0 {
-            let (target, class) = (function.target(), function[vreg].class);
-            let count = target.class(class).lane_bits.len() + hidden_units(target, class).len();
-            self.vregs[vreg] = (self.homes.len() as u32, count as u32);
-            self.homes.extend((0..count as u16).map(|lane| Home::Lane(vreg, lane)));
-        }
-        let (first, count) = self.vregs[vreg];
-        (first..first + count).map(Place)
+    pub(super) fn has_vregs(&self) -> bool {
+        !self.vregs.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn list(&self, list: Span) -> &[Place] {
+        &self.lists[list.range()]
     }
 
     pub(super) fn view(&mut self, function: &Function, operand: &RegOperand) -> View {
         match operand.reg {
-            Reg::Physical(reg) => {
-                let target = function.target();
-                let mut places = |units: &[Unit]| -> PlaceList {
-                    units.iter().map(|&unit| self.unit(function, unit)).collect()
-                };
-                View { lanes: places(target.units(reg)), zeroed: places(target.zeroed_units(reg)) }
-            }
-            Reg::Virtual(vreg) => self.virtual_view(function, vreg, operand),
+            Reg::Physical(reg) => self.physical_view(function, reg),
+            Reg::Virtual(vreg) if operand.subreg.is_whole() => self.whole_view(function, vreg),
+            Reg::Virtual(vreg) => self.part_view(function, vreg, function.lanes(operand)),
         }
     }
 
-    fn virtual_view(&mut self, function: &Function, vreg: VReg, operand: &RegOperand) -> View {
+    /// The view of the lists from `start` on, of which `lanes` places are named.
+    fn view_from(&self, start: usize, lanes: usize) -> View {
+        let middle = start + lanes;
+        View { lanes: Span::new(start..middle), zeroed: Span::new(middle..self.lists.len()) }
+    }
+
+    fn physical_view(&mut self, function: &Function, reg: PReg) -> View {
+        self.pregs.get(&reg).copied().unwrap_or_else(|| {
+            let (target, start) = (function.target(), self.lists.len());
+            for &unit in target.units(reg).iter().chain(target.zeroed_units(reg)) {
+                let place = self.unit(function, unit);
+                self.lists.push(place);
+            }
+            let view = self.view_from(start, target.units(reg).len());
+            self.pregs.insert(reg, view);
+            view
+        })
+    }
+
+    fn whole_view(&mut self, function: &Function, vreg: VReg) -> View {
+        self.vregs[vreg].unwrap_or_else(|| {
+            let (target, class, start) =
+                (function.target(), function[vreg].class, self.lists.len());
+            let lanes = target.class(class).lane_bits.len();
+            let hidden =
+                model_register(target, class).map_or(0, |it| target.zeroed_units(it).len());
+            for lane in 0..lanes + hidden {
+                self.lists.push(self.homes.push(Home::Lane(vreg, lane as u16)));
+            }
+            let view = self.view_from(start, lanes);
+            self.vregs[vreg] = Some(view);
+            view
+        })
+    }
+
+    fn part_view(&mut self, function: &Function, vreg: VReg, lanes: Lanes) -> View {
         let (target, class) = (function.target(), function[vreg].class);
-        let count = target.class(class).lane_bits.len();
-        let mut all = self.of_vreg(function, vreg);
-        if operand.subreg.is_whole() {
-            return View { lanes: all.by_ref().take(count).collect(), zeroed: all.collect() };
-        }
-        let first = self.vregs[vreg].0 as usize;
-        let place = |lane: usize| Place::new(first + lane);
-        let lanes = function.lanes(operand);
-        let mut view = View { lanes: lanes.iter().map(place).collect(), ..View::default() };
+        let (whole, start) = (self.whole_view(function, vreg).lanes.range(), self.lists.len());
+        lanes.iter().for_each(|lane| self.lists.push(self.lists[whole.start + lane]));
         if let Some(model) = model_register(target, class)
             && let Some(part) = target.part(model, lanes)
         {
-            let units = target.units(model).iter().take(count).chain(target.zeroed_units(model));
+            let units =
+                target.units(model).iter().take(whole.len()).chain(target.zeroed_units(model));
             let lane_of = |unit| units.clone().position(|it| it == unit);
-            view.zeroed.extend(target.zeroed_units(part).iter().filter_map(lane_of).map(place));
+            for lane in target.zeroed_units(part).iter().filter_map(lane_of) {
+                self.lists.push(self.lists[whole.start + lane]);
+            }
         }
-        view
+        self.view_from(start, lanes.len())
     }
 }
 
@@ -169,6 +192,9 @@ pub fn lane_widths(function: &Function, operand: &RegOperand) -> SmallVec<[u32; 
         Reg::Physical(reg) => target.units(reg).iter().map(|&it| target.unit_bits(it)).collect(),
         Reg::Virtual(vreg) => {
             let bits = &target.class(function[vreg].class).lane_bits;
+            if operand.subreg.is_whole() {
+                return SmallVec::from_slice(bits);
+            }
             function.lanes(operand).iter().map(|lane| bits[lane]).collect()
         }
     }
@@ -177,8 +203,4 @@ pub fn lane_widths(function: &Function, operand: &RegOperand) -> SmallVec<[u32; 
 /// A register that stands for its class, whose registers all have one shape.
 fn model_register(target: &Target, class: Class) -> Option<PReg> {
     target.class(class).registers.first().copied()
-}
-
-fn hidden_units(target: &Target, class: Class) -> &[Unit] {
-    model_register(target, class).map_or(&[], |reg| target.zeroed_units(reg))
 }

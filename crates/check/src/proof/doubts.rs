@@ -7,6 +7,7 @@
 
 use cranelift_entity::SecondaryMap;
 use ralab_mir::MemoryFlags;
+use ralab_target::OpcodeFlags;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::Node;
@@ -14,7 +15,7 @@ use super::prover::{Claim, Exhausted, Prover, Relation};
 use super::value::{Origin, Value};
 use super::{AFTER, BEFORE, effects, operations};
 use crate::forms::Form;
-use crate::program::{Fingerprint, Op, Program, Role, Source, fingerprint};
+use crate::program::{Fingerprint, Op, Operation, Program, Role, Source, fingerprint};
 use crate::{Diagnosis, Site, Verdict};
 
 pub struct Doubts<'p, 'a> {
@@ -28,10 +29,8 @@ pub struct Doubts<'p, 'a> {
     totals: FxHashMap<Fingerprint, [usize; 2]>,
     /// The invariant memory that the earlier function reads.
     invariants: FxHashSet<Fingerprint>,
-    /// The operations of the later function that are known to do what one of the earlier does.
-    accounted_for: FxHashSet<Op>,
-    /// Those of the earlier function that they were matched with.
-    survivors: FxHashSet<Op>,
+    /// The operations of each function that are known to do what one of the other does.
+    matched: [FxHashSet<Op>; 2],
 }
 
 impl<'p, 'a> Doubts<'p, 'a> {
@@ -57,8 +56,8 @@ impl<'p, 'a> Doubts<'p, 'a> {
         let invariant = |source| if let Source::Invariant(it) = source { Some(it) } else { None };
         let invariants =
             moved.chain(before.sources.iter().copied()).filter_map(invariant).collect();
-        let (survivors, accounted_for) = prover.matched().map(<(Op, Op)>::from).unzip();
-        Doubts { prover, programs, shapes, counts, totals, invariants, accounted_for, survivors }
+        let matched = [BEFORE, AFTER].map(|side| prover.matched().map(|ops| ops[side]).collect());
+        Doubts { prover, programs, shapes, counts, totals, invariants, matched }
     }
 
     fn shape(&self, side: usize, op: Op) -> Fingerprint {
@@ -129,7 +128,7 @@ impl<'p, 'a> Doubts<'p, 'a> {
         if !reordered && self.has_equal(pair[AFTER])? {
             for other in self.alike(AFTER, node, shapes[BEFORE]) {
                 reordered |= self.prover.holds(Claim::Operations([pair[BEFORE], other]))?
-                    && !self.accounted_for.contains(&other);
+                    && !self.matched[AFTER].contains(&other);
             }
         }
         let reason =
@@ -190,6 +189,10 @@ impl<'p, 'a> Doubts<'p, 'a> {
             [Origin::Result(op, _) | Origin::Stale(op, _), _] if self.may_be_optimised_away(op) => {
                 Some(self.lost(op))
             }
+            [
+                Origin::Result(old, _) | Origin::Stale(old, _),
+                Origin::Result(new, _) | Origin::Stale(new, _),
+            ] if self.is_replacement([old, new]) => Some(self.foreign(new)),
             [_, Origin::Invariant(piece)] if !self.invariants.contains(&piece) => {
                 Some("the later function loads a constant that the earlier does not".into())
             }
@@ -200,15 +203,27 @@ impl<'p, 'a> Doubts<'p, 'a> {
         }
     }
 
+    /// Whether an operation is unmatched, and its node has fewer like it in the other function.
+    fn is_surplus(&self, side: usize, op: Op) -> bool {
+        let counts = self.counts[&(self.prover.values[side].node(op), self.shape(side, op))];
+        counts[side] > counts[1 - side] && !self.matched[side].contains(&op)
+    }
+
+    /// Whether an operation stands where one of another kind stood.
+    fn is_replacement(&self, ops: [Op; 2]) -> bool {
+        let sides = [BEFORE, AFTER];
+        let nodes = sides.map(|side| self.prover.values[side].node(ops[side]));
+        nodes[BEFORE] == nodes[AFTER] && sides.iter().all(|&side| self.is_surplus(side, ops[side]))
+    }
+
     /// Whether an operation of the later function is neither one of the earlier nor a
     /// rematerialisation of one.
     fn is_foreign(&self, op: Op) -> bool {
         let (program, shape) = (self.programs[AFTER], self.shape(AFTER, op));
-        let counts = self.counts[&(self.prover.values[AFTER].node(op), shape)];
-        let may_be_repeated = program.function.is_rematerialisable(program.operations[op].inst);
-        counts[AFTER] > counts[BEFORE]
-            && !self.accounted_for.contains(&op)
-            && !(may_be_repeated && self.totals[&shape][BEFORE] > 0)
+        let Operation { opcode, has_effects, is_pinned, .. } = program.operations[op];
+        let flags = program.function.target().opcode(opcode).flags;
+        let may_be_repeated = flags.contains(OpcodeFlags::REMAT) && !has_effects && !is_pinned;
+        self.is_surplus(AFTER, op) && !(may_be_repeated && self.totals[&shape][BEFORE] > 0)
     }
 
     /// Whether an operation of the earlier function is gone, and is of a kind that LLVM replaces
@@ -217,10 +232,8 @@ impl<'p, 'a> Doubts<'p, 'a> {
         let program = self.programs[BEFORE];
         let (data, target) =
             (&program.function[program.operations[op].inst], program.function.target());
-        let counts = self.counts[&(self.prover.values[BEFORE].node(op), self.shape(BEFORE, op))];
         let mut explicit = data.reads().filter(|it| !it.is_implicit()).filter_map(|it| it.preg());
-        counts[AFTER] < counts[BEFORE]
-            && !self.survivors.contains(&op)
+        self.is_surplus(BEFORE, op)
             && (data.memory.contains(MemoryFlags::INVARIANT)
                 || explicit.any(|it| target.is_ambient(it)))
     }

@@ -28,7 +28,7 @@ use super::graph::{Graph, Node};
 use super::ssa::Values;
 use super::value::{Origin, Value};
 use super::{AFTER, BEFORE};
-use crate::forms::Form;
+use crate::forms::{Form, are_written_alike};
 use crate::program::{Input, Op, Term};
 
 /// Something to prove, about a thing of the earlier function and a thing of the later.
@@ -309,7 +309,16 @@ impl<'a> Prover<'a> {
             return SmallVec::new();
         }
         let is_folded = operation.opcode != after.function[operation.inst].opcode;
-        let forms = Form::of(after, ops[AFTER]).equivalents(after.function.target(), is_folded);
+        let target = after.function.target();
+        if !is_folded && target.commutes(operation.opcode).is_empty() {
+            let inputs = before.inputs(ops[BEFORE]).zip(after.inputs(ops[AFTER]));
+            let mut cases = SmallVec::new();
+            if are_written_alike([before, after], ops) {
+                cases.push(inputs.map(Into::into).collect());
+            }
+            return cases;
+        }
+        let forms = Form::of(after, ops[AFTER]).equivalents(target, is_folded);
         let case = |form: &Form| -> Case {
             let found = form.inputs().map(|at| match terms[at] {
                 Term::Input(input) => input,

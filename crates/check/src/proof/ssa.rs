@@ -36,6 +36,7 @@ impl<'a> Values<'a> {
             node: Node::START,
             held: vec![(Node::START, Value::UNDEFINED); program.places.len()],
             touched: Vec::new(),
+            pending: Vec::new(),
             inputs: vec![Value::UNDEFINED; program.sources.len()],
         };
         let mut positions = SecondaryMap::with_capacity(program.operations.len());
@@ -116,28 +117,32 @@ struct Walk<'a> {
     held: Vec<(Node, Value)>,
     /// The places that this node has written.
     touched: Vec<Place>,
+    /// The values that a step is about to write.
+    pending: Vec<Value>,
     inputs: Vec<Value>,
 }
 
 impl Walk<'_> {
     fn step(&mut self, step: &Step) {
         let program = self.program;
-        for at in step.op.iter().flat_map(|&op| program.inputs(op)).flat_map(|it| it.lanes.range())
-        {
-            self.inputs[at] = self.evaluate(step, program.sources[at]);
+        for input in step.op.iter().flat_map(|&op| program.inputs(op)) {
+            for at in input.lanes.range() {
+                self.inputs[at] = self.evaluate(step, program.sources[at]);
+            }
         }
-        let writes = program.writes(step);
-        let values: SmallVec<[Value; 16]> =
-            writes.iter().map(|write| self.evaluate(step, write.from)).collect();
+        let (writes, mut values) = (program.writes(step), std::mem::take(&mut self.pending));
+        values.extend(writes.iter().map(|write| self.evaluate(step, write.from)));
         if let (Some(mask), Some(op)) = (step.mask, step.op) {
             program.clobbered(mask).for_each(|place| self.set(place, Origin::Clobbered(op).into()));
         }
-        for (write, value) in writes.iter().zip(values) {
+        for (write, value) in writes.iter().zip(values.drain(..)) {
             program.places.torn_by(write.to).for_each(|place| self.set(place, Value::UNDEFINED));
             self.set(write.to, value);
         }
+        self.pending = values;
     }
 
+    #[inline]
     fn evaluate(&self, step: &Step, source: Source) -> Value {
         match source {
             Source::Place(place) => self.get(place),

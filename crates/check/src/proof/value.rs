@@ -85,10 +85,15 @@ impl Value {
     }
 
     /// What this join or entry is, given what its place holds.
+    #[inline]
     pub fn with(self, held: Value) -> Value {
         let (Origin::Join(lookup) | Origin::Entry(lookup)) = self.origin else { return self };
         let held = if lookup.only_zero { held.only_zero() } else { held };
-        self.modifiers.iter().fold(held, Value::modified)
+        if self.modifiers == Modifiers::NONE {
+            held
+        } else {
+            self.modifiers.iter().fold(held, Value::modified)
+        }
     }
 }
 

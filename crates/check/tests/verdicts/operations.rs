@@ -109,6 +109,26 @@ fn another_way_to_compute_a_value_is_undecided() {
 }
 
 #[test]
+fn an_addition_that_became_an_address_is_undecided() {
+    let before = "$rcx = LEA64r $rsi, 1, $noreg, 8, $noreg
+        $rdi = ADD64ri32 $rdi, 8, implicit-def $eflags ;; RET 0, $rdi, $rcx";
+    let after = edit(
+        before,
+        "ADD64ri32 $rdi, 8, implicit-def $eflags",
+        "LEA64r $rdi, 1, $noreg, 8, $noreg",
+    );
+    assert_undecided(X86, before, &after, "has no counterpart");
+}
+
+#[test]
+fn a_note_about_liveness_writes_nothing() {
+    let before = "$w8 = SUBWri $w1, 15, 0 ;; $x0 = COPY $x8 ;; RET_ReallyLR implicit $x0";
+    let after = edit(before, "15, 0", "15, 0, implicit-def $x8");
+    assert_right(AARCH64, before, &after);
+    assert_wrong(AARCH64, before, &edit(&after, "$w8", "$w2"), "found: $w8 as it was on entry");
+}
+
+#[test]
 fn a_write_to_the_stack_pointer_is_never_dead() {
     assert_wrong(X86, "$rsp = COPY $rdi ;; RET 0", "RET 0", "wrong value in $rsp");
 }
