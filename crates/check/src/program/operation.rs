@@ -129,7 +129,9 @@ impl Decoder<'_, '_> {
                 }
                 if !is_declared(signature, operand) {
                     // What the earlier function never gives this opcode can only be a note.
-                    let is_new = self.earlier.is_some_and(|it| !it.extended.contains(&opcode));
+                    let is_new =
+                        !signature.flags.intersects(OpcodeFlags::CALL | OpcodeFlags::RETURN)
+                            && self.earlier.is_some_and(|it| !it.extended.contains(&opcode));
                     if is_new || is_liveness_note(self.function, data, at) {
                         continue;
                     }

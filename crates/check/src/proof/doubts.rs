@@ -6,7 +6,7 @@
 //! earlier function has too, in the same block and the same order of memory accesses.
 
 use cranelift_entity::SecondaryMap;
-use ralab_mir::MemoryFlags;
+use ralab_mir::{Function, InstData, MemoryFlags, Operand};
 use ralab_target::OpcodeFlags;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -117,38 +117,59 @@ impl<'p, 'a> Doubts<'p, 'a> {
         }
     }
 
-    /// A reason to think that a pair of effects failed because effects have changed places.
-    pub fn about_order(&mut self, pair: [Op; 2]) -> Result<Option<String>, Exhausted> {
-        let node = self.prover.values[BEFORE].node(pair[BEFORE]);
-        let shapes = [BEFORE, AFTER].map(|side| self.shape(side, pair[side]));
-        if self.is_foreign(pair[AFTER]) {
-            return Ok(Some(self.foreign(pair[AFTER])));
-        }
-        let mut reordered = shapes[BEFORE] != shapes[AFTER];
-        if !reordered && self.has_equal(pair[AFTER])? {
-            for other in self.alike(AFTER, node, shapes[BEFORE]) {
-                reordered |= self.prover.holds(Claim::Operations([pair[BEFORE], other]))?
-                    && !self.matched[AFTER].contains(&other);
+    /// The first load or effect that is not between the same effects as one like it was. Once
+    /// there is one, any failure may be its consequence.
+    pub fn about_schedule(&self) -> Option<String> {
+        let mut vacancies = FxHashMap::<_, usize>::default();
+        for &node in &self.prover.dominance.forward {
+            for (side, program) in self.programs.into_iter().enumerate() {
+                let mut epoch = 0;
+                for op in operations(self.prover.graph, node, program, side) {
+                    let Operation { has_effects, is_pinned, .. } = program.operations[op];
+                    epoch += usize::from(has_effects);
+                    if !has_effects && !is_pinned {
+                        continue;
+                    }
+                    let count = vacancies.entry((node, epoch, self.shape(side, op))).or_default();
+                    match side {
+                        BEFORE => *count += 1,
+                        _ if *count > 0 => *count -= 1,
+                        _ if self.is_foreign(op) => return Some(self.foreign(op)),
+                        _ => return Some(self.moved(op)),
+                    }
+                }
             }
         }
-        let reason =
-            || format!("{} has changed places with another effect", self.site(AFTER, pair[AFTER]));
-        Ok(reordered.then(reason))
+        None
+    }
+
+    /// Whether each of a pair of effects agrees with one from another pair that fails.
+    fn have_changed_places(&mut self, pair: [Op; 2]) -> Result<bool, Exhausted> {
+        let node = self.prover.values[BEFORE].node(pair[BEFORE]);
+        let mut agrees = [false; 2];
+        for before in self.alike(BEFORE, node, self.shape(BEFORE, pair[BEFORE])) {
+            let after = self.prover.partners[before].expect("all effects are paired");
+            if !self.prover.holds(Claim::Operations([before, after]))? {
+                agrees[BEFORE] |= self.prover.holds(Claim::Operations([pair[BEFORE], after]))?;
+                agrees[AFTER] |= self.prover.holds(Claim::Operations([before, pair[AFTER]]))?;
+            }
+        }
+        Ok(agrees == [true; 2])
     }
 
     /// A reason why the failure of a pair of effects might not be a fault.
     pub fn about(&mut self, pair: [Op; 2]) -> Result<Option<String>, Exhausted> {
-        if let Some(reason) = self.about_order(pair)? {
-            return Ok(Some(reason));
+        if self.have_changed_places(pair)? {
+            return Ok(Some(self.moved(pair[AFTER])));
         }
         let mut pending = vec![Claim::Operations(pair)];
         let mut seen: FxHashSet<Claim> = pending.iter().copied().collect();
         while let Some(claim) = pending.pop() {
             if let Claim::Operations(ops) = claim
-                && self.load_has_moved(ops)?
+                && self.differ_only_in_memory(ops)
+                && !self.has_equal(ops[AFTER])?
             {
-                let site = self.site(AFTER, ops[AFTER]);
-                return Ok(Some(format!("{site} has moved past a write to memory")));
+                return Ok(Some(self.moved(ops[AFTER])));
             }
             for values in self.obligations(claim) {
                 if !self.prover.is_refuted(values) {
@@ -223,7 +244,22 @@ impl<'p, 'a> Doubts<'p, 'a> {
         let Operation { opcode, has_effects, is_pinned, .. } = program.operations[op];
         let flags = program.function.target().opcode(opcode).flags;
         let may_be_repeated = flags.contains(OpcodeFlags::REMAT) && !has_effects && !is_pinned;
-        self.is_surplus(AFTER, op) && !(may_be_repeated && self.totals[&shape][BEFORE] > 0)
+        self.is_surplus(AFTER, op)
+            && !self.is_misaddressed_constant(op)
+            && !(may_be_repeated && self.totals[&shape][BEFORE] > 0)
+    }
+
+    /// Whether an operation of the later function reads a constant as an instruction of the earlier
+    /// does, but for the registers in its address. That one may have been decoded as a mere move.
+    fn is_misaddressed_constant(&self, op: Op) -> bool {
+        let [before, after] = self.programs.map(|program| program.function);
+        let data = &after[self.programs[AFTER].operations[op].inst];
+        let is_alike = |other: &InstData| {
+            other.opcode == data.opcode
+                && other.memory.contains(MemoryFlags::INVARIANT)
+                && symbols(before, other).eq(symbols(after, data))
+        };
+        symbols(after, data).next().is_some() && before.code().any(|it| is_alike(&before[it.1]))
     }
 
     /// Whether an operation of the earlier function is gone, and is of a kind that LLVM replaces
@@ -238,40 +274,21 @@ impl<'p, 'a> Doubts<'p, 'a> {
                 || explicit.any(|it| target.is_ambient(it)))
     }
 
+    fn moved(&self, op: Op) -> String {
+        let site = self.site(AFTER, op);
+        if self.programs[AFTER].operations[op].has_effects {
+            format!("{site} has changed places with another instruction that has effects")
+        } else {
+            format!("{site} has moved past a write to memory")
+        }
+    }
+
     fn lost(&self, op: Op) -> String {
         format!("{} has no counterpart in the later function", self.site(BEFORE, op))
     }
 
     fn foreign(&self, op: Op) -> String {
         format!("{} has no counterpart in the earlier function", self.site(AFTER, op))
-    }
-
-    /// Whether two loads see different memory, and the later is not simply another load.
-    fn load_has_moved(&mut self, ops: [Op; 2]) -> Result<bool, Exhausted> {
-        let prover = &mut *self.prover;
-        let memory =
-            prover.cases(ops).into_iter().flatten().find(|it| it[BEFORE].role == Role::Memory);
-        let differs = memory.is_some_and(|inputs| {
-            let values = prover.lanes(inputs)[0];
-            prover.is_refuted(values)
-        });
-        if !differs {
-            return Ok(false);
-        }
-        // Each load of the later function may see the memory that one of the earlier sees.
-        let (node, shape) =
-            (self.prover.values[AFTER].node(ops[AFTER]), self.shape(AFTER, ops[AFTER]));
-        let epochs = [BEFORE, AFTER].map(|side| {
-            let (mut epoch, mut epochs) = (0, Vec::new());
-            for op in operations(self.prover.graph, node, self.programs[side], side) {
-                epoch += usize::from(self.programs[side].operations[op].has_effects);
-                epochs.extend((self.shape(side, op) == shape).then_some(epoch));
-            }
-            epochs
-        });
-        let mut earlier = epochs[BEFORE].iter();
-        let stays = epochs[AFTER].iter().all(|epoch| earlier.any(|other| other == epoch));
-        Ok(!stays || self.differ_only_in_memory(ops) && !self.has_equal(ops[AFTER])?)
     }
 
     /// Whether two loads would agree if they saw the same memory.
@@ -295,4 +312,11 @@ impl<'p, 'a> Doubts<'p, 'a> {
         }
         Ok(false)
     }
+}
+
+fn symbols<'f>(function: &'f Function, data: &'f InstData) -> impl Iterator<Item = &'f str> {
+    data.operands.iter().filter_map(|operand| match *operand {
+        Operand::Symbol(symbol) => Some(&function[symbol]),
+        _ => None,
+    })
 }

@@ -33,7 +33,7 @@ use crate::rules::moved_fixed_register;
 const BEFORE: usize = 0;
 const AFTER: usize = 1;
 
-/// How many failed instructions are examined for one that is certainly wrong.
+/// How many failed instructions are examined for signs that the failure is ours.
 const FAILURES_EXAMINED: usize = 16;
 
 /// Compares the values of two programs. Also gives the blocks of the later that were reached.
@@ -86,17 +86,15 @@ fn judge(prover: &mut Prover<'_>) -> Result<Verdict, Exhausted> {
         return Ok(moved.map_or(Verdict::Right, Verdict::from));
     };
     let mut doubts = Doubts::new(prover);
-    if let Some(reason) = doubts.about_order(first)? {
+    if let Some(reason) = doubts.about_schedule() {
         return Ok(Verdict::Undecided(reason));
     }
-    let mut first_reason = None;
     for pair in failed {
-        match doubts.about(pair)? {
-            Some(reason) => _ = first_reason.get_or_insert(reason),
-            None => return Ok(explain::diagnose(doubts, pair).into()),
+        if let Some(reason) = doubts.about(pair)? {
+            return Ok(Verdict::Undecided(reason));
         }
     }
-    Ok(Verdict::Undecided(first_reason.expect("something failed")))
+    Ok(explain::diagnose(doubts, first).into())
 }
 
 /// The operations of one function in a node.
