@@ -27,6 +27,7 @@ mod emit;
 mod generate;
 mod import;
 mod intervals;
+mod interpret;
 mod list;
 mod merge;
 mod reduce;
@@ -64,6 +65,7 @@ commands! {
     Check check,
     Reduce reduce,
     Stats stats,
+    Interpret interpret,
     Intervals intervals,
 
     Import import,

@@ -90,3 +90,13 @@ fn a_closed_pipe_is_no_panic() {
     drop(child.stdout.take());
     assert!(child.wait().unwrap().success());
 }
+
+#[test]
+fn interpret_computes_with_the_inputs_given() {
+    let folder = Folder::new();
+    folder.write("shader.txt", include_str!("../../../../datasets/cases/2012/before.txt"));
+    let inputs = "--floats --input t1_x=10,t1_y=20,t1_z=30,t1_w=2";
+    let out = folder.ralab(&format!("interpret shader.txt {inputs}"), 0).out;
+    assert!(out.ends_with("$t2_z = 10\n  $t2_y = 30\n  $t2_x = 30\n"), "{out}");
+    assert!(folder.ralab("interpret shader.txt --input r9=1", 2).err.contains("no register `r9`"));
+}
