@@ -62,9 +62,10 @@ fn ours(kind: Kind) -> Vec<String> {
         .collect()
 }
 
-/// Those of [`ours`] that take every function.
+/// Those of [`ours`] that take every function and are quick in a build for testing.
 fn dependable(kind: Kind) -> Vec<String> {
-    ours(kind).into_iter().filter(|name| !MAY_DECLINE.contains(&name.as_str())).collect()
+    let is_apt = |name: &String| !MAY_DECLINE.contains(&name.as_str()) && name != "search";
+    ours(kind).into_iter().filter(is_apt).collect()
 }
 
 fn configuration(
