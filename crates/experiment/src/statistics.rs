@@ -3,8 +3,9 @@
 //! Comparisons are paired: both sides are measured on the same functions. A [`Sample`] is the set
 //! of functions that all the configurations of one table finished, so that its lines can be read
 //! against each other. There are two exceptions, since either would empty the table for everyone:
-//! a function that a peer cannot express is left out of that peer's line only, and a configuration
-//! that finished nothing restricts nobody. Each line knows how many functions it leaves out.
+//! a function that a peer cannot express, or that the matrix does not give it, is left out of that
+//! line only, and a configuration that finished nothing restricts nobody. Each line knows how many
+//! functions it leaves out.
 
 use std::collections::BTreeMap;
 
@@ -74,11 +75,16 @@ impl<'a> Sample<'a> {
         let finished_any = |member: &&usize| {
             functions.iter().any(|rows| status(rows, **member).is_some_and(Status::is_counted))
         };
-        let members: Vec<_> = members.iter().filter(finished_any).collect();
+        let applies =
+            |rows: &[Row], member: usize| results.applies(member, &results.inputs[rows[0].input]);
+        let restricting: Vec<_> = members.iter().filter(finished_any).copied().collect();
         let is_finished = |rows: &&'a [Row]| {
-            members.iter().all(|&&it| status(rows, it).is_some_and(|status| !status.is_failure()))
+            let mut given = restricting.iter().filter(|&&member| applies(rows, member));
+            given.all(|&member| status(rows, member).is_some_and(|status| !status.is_failure()))
         };
-        let is_accepted = |rows: &&[Row]| accept(&results.inputs[rows[0].input]);
+        let is_accepted = |rows: &&[Row]| {
+            accept(&results.inputs[rows[0].input]) && members.iter().any(|&it| applies(rows, it))
+        };
         let all: Vec<_> = functions.iter().copied().filter(is_accepted).collect();
         Sample { kept: all.iter().copied().filter(is_finished).collect(), all }
     }
@@ -108,10 +114,11 @@ impl<'a> Sample<'a> {
     }
 
     /// For each of `members`, its value over the least among them on each function, with one added
-    /// to both: the points of a performance profile, sorted. A missing value is infinitely bad.
+    /// to both: the points of a performance profile, sorted. A failed row is infinitely bad.
     pub fn factors_of_best(&self, members: &[usize], measure: Measure) -> Vec<Vec<f64>> {
         let mut factors = vec![Vec::new(); members.len()];
-        for rows in &self.all {
+        let is_shared = |rows: &&&[Row]| members.iter().all(|&it| row_of(rows, it).is_some());
+        for rows in self.all.iter().filter(is_shared) {
             let value = |&member| {
                 let measures = row_of(rows, member).and_then(|row| row.measures.as_ref());
                 measures.map_or(f64::INFINITY, |measures| 1.0 + measures[measure])

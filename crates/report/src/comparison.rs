@@ -53,7 +53,7 @@ impl<'a> Comparison<'a> {
             results.inputs.iter().filter(|it| it.functions > 0).map(key).collect();
         let compare =
             |part: &'a String| Comparison::new(results, group, part, |it| key(it) == part);
-        parts.into_iter().map(compare).collect()
+        parts.into_iter().map(compare).filter(|it| it.sample.population() > 0).collect()
     }
 
     fn new(
@@ -63,13 +63,16 @@ impl<'a> Comparison<'a> {
         accept: impl Fn(&InputRecord) -> bool,
     ) -> Comparison<'a> {
         let sample = Sample::new(results, &group.members, accept);
+        let has_rows = |member: &usize| !sample.statuses(*member).is_empty();
+        let mut candidates = std::iter::once(group.baseline).chain(group.members.iter().copied());
+        let baseline = candidates.find(has_rows).unwrap_or(group.baseline);
         let line = |&index: &usize| {
-            let pairs = sample.pairs(index, group.baseline);
+            let pairs = sample.pairs(index, baseline);
             Line {
                 index,
                 configuration: &results.configurations[index],
                 label: results.configurations[index].label(),
-                is_baseline: index == group.baseline,
+                is_baseline: index == baseline,
                 is_recorded: pairs.iter().any(|pair| pair.subject.recorded),
                 estimate: Estimate::of(&pairs, results),
                 statuses: sample.statuses(index),
@@ -89,10 +92,23 @@ impl<'a> Comparison<'a> {
         self.baseline().configuration.allocator.is_some()
     }
 
-    /// The budget, as in "with 8 registers".
+    /// The budget, as in "with 8 registers", and the targets if the baseline is not run on all.
     pub fn setting(&self) -> String {
-        let budget = &self.baseline().configuration.budget;
-        if self.allocates() { budget.to_string() } else { format!("{budget}, before allocation") }
+        let (inputs, baseline) = (&self.results.inputs, self.baseline());
+        let mut setting = baseline.configuration.budget.to_string();
+        let given = inputs.iter().filter(|input| self.results.applies(baseline.index, input));
+        if self.part.is_empty() && given.clone().count() < inputs.len() {
+            let targets: IndexSet<_> = given.map(|input| input.target.as_str()).collect();
+            let others: IndexSet<_> = inputs
+                .iter()
+                .map(|it| it.target.as_str())
+                .filter(|it| !targets.contains(it))
+                .collect();
+            let (word, names) =
+                if others.len() < targets.len() { ("not on", others) } else { ("on", targets) };
+            setting += &format!(" ({word} {})", names.into_iter().collect::<Vec<_>>().join(", "));
+        }
+        if self.allocates() { setting } else { setting + ", before allocation" }
     }
 
     /// Whether a line covers all the functions that the baseline's does, so that totals compare.

@@ -104,7 +104,13 @@ fn verdict(comparison: &Comparison<'_>) -> Option<String> {
     };
     let relation = match (*low, *high) {
         _ if found.ties == found.functions() => "equals",
+        (_, ..1.0) if found.total > found.baseline_total => {
+            "is better per function, but worse in total, than"
+        }
         (_, ..1.0) => "is better than",
+        (low, _) if low > 1.0 && found.total < found.baseline_total => {
+            "is worse per function, but better in total, than"
+        }
         (low, _) if low > 1.0 => "is worse than",
         _ => "cannot be told from",
     };

@@ -55,7 +55,11 @@ pub(crate) fn by_part(parts: &[Comparison<'_>], kind: &str) -> Option<Table> {
     let columns = [kind, "Configuration", "Total"].into_iter().chain(RATIO_COLUMNS);
     let mut table = Table::new(title, columns);
     for part in parts {
-        for line in &part.lines {
+        if part.baseline().index != first.baseline().index {
+            table.note +=
+                &format!("For {}, the baseline is {}. ", part.part, part.baseline().label);
+        }
+        for line in part.lines.iter().filter(|line| !line.statuses.is_empty()) {
             let total = Cell::amount(line.total(part.results.measure));
             let names = [Cell::text(part.part), Cell::text(&line.label), total];
             table.rows.push(row(line, names.into_iter().chain(ratio_cells(part, line))));

@@ -37,7 +37,7 @@ pub fn run(arguments: Arguments, registry: &Registry) -> Fallible {
     for (heading, kind) in KINDS {
         writeln!(text, "{heading}:")?;
         for (name, summary) in registry.list(kind) {
-            writeln!(text, "  {name:<16} {summary}")?;
+            writeln!(text, "  {name:<18} {summary}")?;
         }
     }
     output::print(format_args!("{text}targets:\n  {}\n", targets.join(" ")))?;

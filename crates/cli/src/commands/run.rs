@@ -63,7 +63,11 @@ pub fn run(arguments: Arguments, registry: &Registry) -> Fallible {
         let draw = |it: &ralab_report::Highlight<'_>| {
             view::of_highlight(&experiment, registry, &results, it)
         };
-        report::publish(&results, &options.out, Some(&draw))
+        report::publish(
+            &results,
+            &options.out,
+            arguments.shard.is_none().then_some(&draw as &ralab_report::DrawView<'_>),
+        )
     })
 }
 

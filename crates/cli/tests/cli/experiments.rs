@@ -87,3 +87,18 @@ fn odd_names_stay_text_and_the_report_can_be_redrawn() {
     folder.ralab("report out", 0);
     assert_eq!(folder.read("out/report.html"), page);
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_recording_is_what_llvm_gives_today() {
+    let folder = Folder::new();
+    for recorded in [true, false] {
+        let matrix = "[matrix]\ncoalescers = 'llvm-coalescer'\nallocators = 'llvm-greedy'";
+        let corpus = "corpus = ['builtin/*/fft', 'builtin/*/image']";
+        folder.write("e.toml", &format!("recorded = {recorded}\n{corpus}\n{matrix}"));
+        folder.ralab(&format!("run e.toml --out {recorded}"), 0);
+    }
+    let [recorded, live] = ["true", "false"].map(|out| format!("{:?}", counts(&folder, out)));
+    assert!(recorded.contains("true"));
+    assert!(recorded.replace("true", "false") == live, "stale: run scripts/record-llvm.sh");
+}

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 use ralab_target::Target;
 
 use super::node::Node;
 use crate::{Choice, Configuration, Error, Kind, RegisterBudget, Registry, unknown};
 
-const AXES: [&str; 7] =
-    ["regs", "reserve", "lanes", "lowerings", "passes", "coalescers", "allocators"];
+const AXES: [&str; 8] =
+    ["targets", "regs", "reserve", "lanes", "lowerings", "passes", "coalescers", "allocators"];
 const CHOICE_KEYS: [&str; 5] = ["lanes", "lowering", "passes", "coalescer", "allocator"];
 
 /// More than any report can show, and few enough to refuse a runaway product at once.
@@ -23,14 +23,29 @@ pub(super) struct MatrixReader<'a> {
 }
 
 impl MatrixReader<'_> {
-    /// The union of one `[matrix]` or several `[[matrix]]`.
-    pub fn configurations(self, matrices: Node<'_>) -> Result<Vec<Configuration>, Error> {
-        let all: IndexSet<_> =
-            matrices.each(|it| self.product(it))?.into_iter().flatten().collect();
+    /// The union of one `[matrix]` or several `[[matrix]]`. Each configuration comes with the
+    /// targets that it is limited to, which are none if it is for all.
+    pub fn configurations(
+        self,
+        matrices: Node<'_>,
+    ) -> Result<IndexMap<Configuration, Vec<String>>, Error> {
+        let mut all = IndexMap::<_, Vec<String>>::new();
+        for matrix in matrices.items() {
+            let targets =
+                matrix.optional("targets", |it| it.each(super::target_name))?.unwrap_or_default();
+            for configuration in self.product(matrix)? {
+                let known = all.entry(configuration).or_insert_with(|| targets.clone());
+                if known.is_empty() || targets.is_empty() {
+                    known.clear();
+                } else if *known != targets {
+                    known.extend(targets.iter().cloned());
+                }
+            }
+        }
         if all.is_empty() {
             return Err(matrices.error("the matrix is empty"));
         }
-        Ok(all.into_iter().collect())
+        Ok(all)
     }
 
     /// The first configuration that has all the values that `wanted` names.

@@ -55,6 +55,8 @@ pub struct Experiment {
     functions: Option<Vec<Pattern>>,
     exclude: Vec<Pattern>,
     pub(crate) configurations: Vec<Configuration>,
+    /// For each configuration, the only targets that it is run on; all if empty.
+    pub(crate) limited_to: Vec<Vec<String>>,
     pub(crate) baseline: usize,
     pub(crate) subject: Option<usize>,
     pub(crate) measure: Measure,
@@ -88,7 +90,8 @@ impl Experiment {
         let folder = path.parent().unwrap_or(path);
         let reader = MatrixReader { registry, folder };
         let matrix = root.get("matrix").ok_or_else(|| root.error("there is no [matrix]"))?;
-        let configurations = reader.configurations(matrix)?;
+        let (configurations, limited_to): (Vec<_>, _) =
+            reader.configurations(matrix)?.into_iter().unzip();
         let baseline = root.optional("baseline", |it| reader.find(it, &configurations))?;
         let baseline = baseline.unwrap_or(0);
         let subject = root.optional("subject", |it| reader.find(it, &configurations))?;
@@ -110,6 +113,7 @@ impl Experiment {
             functions: root.optional("functions", |it| it.each(pattern))?,
             exclude: root.optional("exclude", |it| it.each(pattern))?.unwrap_or_default(),
             configurations,
+            limited_to,
             baseline,
             subject,
             measure: root.optional("measure", measure)?.unwrap_or(usual_measure),

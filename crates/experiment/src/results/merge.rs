@@ -34,8 +34,12 @@ impl Results {
         merged.shard = None;
         merged.sort();
         merged.validate().map_err(Error::new)?;
-        let functions: usize = merged.inputs.iter().map(|input| input.functions).sum();
-        let (found, expected) = (merged.rows.len(), functions * merged.configurations.len());
+        let rows_of = |input: &crate::InputRecord| {
+            input.functions
+                * (0..merged.configurations.len()).filter(|&it| merged.applies(it, input)).count()
+        };
+        let (found, expected) =
+            (merged.rows.len(), merged.inputs.iter().map(rows_of).sum::<usize>());
         if found != expected {
             return Err(Error::new(format_args!("the shards hold {found} rows, not {expected}")));
         }

@@ -36,6 +36,9 @@ pub struct Results {
     pub inputs: Vec<InputRecord>,
     /// The matrix.
     pub configurations: Vec<Configuration>,
+    /// For each configuration, the only targets that it was run on; all if empty.
+    #[serde(default)]
+    limited_to: Vec<Vec<String>>,
     /// The configuration that others are compared with, each under its own budget.
     pub baseline: usize,
     /// The configuration that the experiment is about, if it names one.
@@ -100,6 +103,7 @@ impl Results {
             shard: None,
             inputs: Vec::new(),
             configurations: experiment.configurations.clone(),
+            limited_to: experiment.limited_to.clone(),
             baseline: experiment.baseline,
             subject: experiment.subject,
             timed_per_file: Vec::new(),
@@ -144,6 +148,13 @@ impl Results {
             fs::remove_file(&programs).map_err(|cause| Error::in_file(&programs, cause))?;
         }
         Ok(())
+    }
+
+    /// Whether the matrix has a configuration for an input's target.
+    pub fn applies(&self, configuration: usize, input: &InputRecord) -> bool {
+        self.limited_to
+            .get(configuration)
+            .is_none_or(|it| it.is_empty() || it.contains(&input.target))
     }
 
     /// Whether any row or program failed.

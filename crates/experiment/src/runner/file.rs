@@ -64,7 +64,10 @@ impl Run<'_> {
         let walk = Walk { run: self, shell, executor, found };
         let mut tasks = Vec::new();
         for plan in &self.plans {
-            tasks.extend(walk.task(plan, &walk.share(number, plan, &trials))?);
+            let targets = &self.experiment.limited_to[plan.index];
+            if targets.is_empty() || targets.iter().any(|it| it == walk.shell.target.name()) {
+                tasks.extend(walk.task(plan, &walk.share(number, plan, &trials))?);
+            }
         }
         (self.options.progress)(Progress::Finished(self.plans.len() - tasks.len()));
         walk.start(&tasks, &trials)?;

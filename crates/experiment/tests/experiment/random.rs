@@ -61,6 +61,11 @@ fn faults(seed: u64, registry: &Registry) -> Vec<String> {
             );
         }
     }
+    if !faults.is_empty() {
+        let path = format!("{}/random-{seed}.mir", env!("CARGO_TARGET_TMPDIR"));
+        std::fs::write(&path, ralab_syntax::write_function(&module.functions[0])).unwrap();
+        faults.push(format!("seed {seed} is in {path}"));
+    }
     faults
 }
 

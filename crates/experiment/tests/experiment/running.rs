@@ -209,3 +209,12 @@ fn merge_refuses_shards_that_are_not_one_run() {
     bench.write_corpus(2);
     assert_refused(&[bench.shard(MATRIX, "2/2", "changed")], "the input in.mir differs");
 }
+
+#[test]
+fn a_matrix_may_be_for_some_targets_only() {
+    let bench = Bench::new();
+    let matrices = "[[matrix]]\n[[matrix]]\ntargets = 'aarch64'\ncoalescers = 'none'";
+    let results = Results::merge(&[bench.shard(matrices, "1/1", "out")]).unwrap();
+    let sample = Sample::new(&results, &[0, 1], |_| true);
+    assert_eq!((results.rows.len(), sample.pairs(0, 0).len(), sample.pairs(1, 0).len()), (5, 5, 0));
+}

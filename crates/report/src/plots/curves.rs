@@ -24,10 +24,16 @@ pub(super) fn against_budget(scene: &Scene<'_, '_>) -> Option<Figure> {
     });
     let [_, .., largest] = budgets[..] else { return None };
     let members = budgets.iter().flat_map(|it| scene.featured(it)).map(|it| it.0.index);
-    let sample = Sample::new(results, &members.collect::<Vec<_>>(), |_| true);
+    let members: Vec<_> = members.collect();
+    let is_shared = |input: &_| members.iter().all(|&member| results.applies(member, input));
+    let sample = Sample::new(results, &members, is_shared);
     let ratio = |line: &Line<'_>| {
         let pairs = sample.pairs(line.index, largest.baseline().index);
         Ratio::of(pairs.iter().map(|pair| pair.values(results.measure)))
+    };
+    let is_swept = |label: &str| {
+        let has_label = |it: &&&Comparison<'_>| it.lines.iter().any(|line| line.label == label);
+        scene.featured.contains(label) && budgets.iter().filter(has_label).count() > 1
     };
     let panel = |title: &str, value: fn(Ratio) -> Option<f64>| {
         let curve = |label: &&str| {
@@ -40,18 +46,24 @@ pub(super) fn against_budget(scene: &Scene<'_, '_>) -> Option<Figure> {
             };
             (budgets.iter().enumerate().filter_map(point).collect(), scene.styles[label])
         };
-        let curves: Vec<_> = scene.featured.iter().map(curve).collect();
+        let curves: Vec<_> =
+            scene.featured.iter().filter(|label| is_swept(label)).map(curve).collect();
         let names = budgets.iter().map(|it| budget_name(it)).collect();
         curve_panel(title, Axis::names("registers", names), "ratio", curves)
     };
     let title = format!("{} against the register budget", capitalised(results.measure.title()));
-    let note = format!("Ratios to {} with {}.", largest.baseline().label, largest.setting());
+    let note = format!(
+        "Ratios to {} with {}, on the {} functions that all these budgets share.",
+        largest.baseline().label,
+        largest.baseline().configuration.budget,
+        sample.population()
+    );
     let mut figure = scene.figure(title, &(note + scene.budget_note() + scene.featured_note()));
     figure.panels = vec![
         panel("per function", |it| Some(it.mean)),
         panel("of the totals", |it| it.of_totals()),
     ];
-    figure.legend = scene.legend(true, |label| scene.featured.contains(label));
+    figure.legend = scene.legend(true, is_swept);
     Some(figure)
 }
 
@@ -68,10 +80,13 @@ pub(super) fn profiles(scene: &Scene<'_, '_>) -> Option<Figure> {
                 shown, with 1 added to both. Higher is better. A function with no result is never within.";
     let title = format!("Performance profiles of {}", measure.title());
     let mut figure = scene.figure(title, &(note.to_owned() + scene.featured_note()));
-    for &comparison in scene.budgets.iter().filter(|it| it.sample.population() > 0) {
+    for &comparison in &scene.budgets {
         let (members, styles): (Vec<_>, Vec<_>) =
             scene.featured(comparison).map(|it| (it.0.index, it.1)).unzip();
         let factors = comparison.sample.factors_of_best(&members, measure);
+        if factors.iter().any(Vec::is_empty) {
+            continue;
+        }
         // The last few functions would take most of the axis.
         let tails =
             factors.iter().map(|list| list[list.len() * 95 / 100]).filter(|it| it.is_finite());

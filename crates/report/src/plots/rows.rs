@@ -24,7 +24,7 @@ pub(super) fn ratios(scene: &Scene<'_, '_>) -> Option<Figure> {
 
 pub(super) fn ratios_by_target(scene: &Scene<'_, '_>) -> Option<Figure> {
     let targets = Some(&scene.report.by_target[0]).filter(|targets| targets.len() > 1)?;
-    let title = format!("{}, with {}, by target", ratio_title(scene), scene.main.setting());
+    let title = format!("{}, with {}, by target", ratio_title(scene), targets[0].setting());
     let panels = targets.iter().map(|it| ratio_panel(scene, it, it.part.to_owned())).collect();
     Some(Figure { panels, legend: ratio_legend(scene), ..scene.figure(title, RATIO_NOTE) })
 }
@@ -106,6 +106,10 @@ fn ratio_panel<'a, 'r>(
         let far_end = if mean * mean > left * right { left } else { right };
         marks.extend(caveat(comparison, line).map(|it| Mark::Remark((far_end, place), it)));
     }
+    if comparison.baseline().label != scene.main.baseline().label {
+        let place = scene.named(comparison).find(|it| it.1.is_baseline).map(|it| it.0);
+        marks.extend(place.map(|place| Mark::Remark((1.0, place), "baseline here".to_owned())));
+    }
     Panel { title, x, y, marks }
 }
 
@@ -157,8 +161,8 @@ fn names(scene: &Scene<'_, '_>) -> Axis {
 /// Why a line cannot be read like the others.
 fn caveat(comparison: &Comparison<'_>, line: &Line<'_>) -> Option<String> {
     match line.failures() {
-        0 if comparison.is_whole(line) => None,
-        0 => Some(format!("on {} of {}", line.pairs.len(), comparison.sample.population())),
+        0 if comparison.is_whole(line) || line.statuses.is_empty() => None,
+        0 => Some(format!("on {} of {}", line.pairs.len(), comparison.baseline().pairs.len())),
         failures => Some(format!("{failures} failed")),
     }
 }

@@ -26,7 +26,8 @@ pub(super) const FILLS: [RGBColor; 5] =
     [PALETTE[0], PALETTE[4], INK, PALETTE[5], RGBColor(0xd0, 0xd0, 0xd0)];
 
 /// The lengths of a dash and of a gap.
-const DASHES: [Option<(u32, u32)>; 7] = [None, Some((16, 8)), Some((4, 6)), Some((32, 8)), Some((9, 9)), Some((4, 14)), Some((20, 20))];
+const DASHES: [Option<(u32, u32)>; 7] =
+    [None, Some((16, 8)), Some((4, 6)), Some((32, 8)), Some((9, 9)), Some((4, 14)), Some((20, 20))];
 
 #[derive(Clone, Copy)]
 pub(super) struct Style {

@@ -1,0 +1,23 @@
+#!/bin/bash
+# Runs experiments and copies their summaries and plots to results/. The plots of time are left out,
+# so that what is kept is the same on every machine.
+#
+#     scripts/update-results.sh            # every experiment
+#     scripts/update-results.sh quick      # experiments/quick.toml
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+names=("$@")
+if [ $# -eq 0 ]; then
+    mapfile -t names < <(basename -s .toml experiments/*.toml | grep -vx recorded)
+fi
+
+for name in "${names[@]}"; do
+    # Failed rows give exit 1, and are part of the result.
+    ${RALAB:-cargo run --release --} run "experiments/$name.toml" --out "out/$name" || [ $? -eq 1 ]
+    rm -rf "results/$name"
+    mkdir -p "results/$name/plots"
+    cp "out/$name"/plots/*.svg "results/$name/plots"
+    rm -f "results/$name"/plots/*time*.svg
+    grep -v '](plots/.*time.*\.svg)$' "out/$name/summary.md" | cat -s > "results/$name/README.md"
+done
