@@ -84,7 +84,7 @@ fn a_wrongly_folded_modifier_is_caught_and_changes_the_result() {
     for (at, reader) in UNMODIFIED.into_iter().enumerate() {
         let right = kernel("MOV 1, %0", reader);
         let wrong = kernel("MOV 1, %0", &reader.replace("0, %1", "1, %0"));
-        assert!(!check(&right, &wrong).is_right(), "{reader}");
+        assert!(check(&right, &wrong).is_wrong(), "{reader}");
         let dropped = kernel("MOV 1, %0", &reader.replace("%1", "%0"));
         assert!(check(&right, &dropped).is_wrong(), "{reader}");
         let differ =

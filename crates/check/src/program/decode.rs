@@ -22,7 +22,7 @@ pub(super) struct Decoder<'a, 'f> {
     pub literals: Literals<'f>,
     /// The program that this one is a later version of.
     pub earlier: Option<&'a Program<'a>>,
-    spill_forms: SpillForms,
+    pub spill_forms: SpillForms,
 }
 
 /// Whether an instruction does nothing but go to a block.

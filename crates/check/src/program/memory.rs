@@ -40,6 +40,13 @@ pub enum AccessKind {
 pub(super) struct SpillForms(Option<FxHashMap<Opcode, &'static SpillForm>>);
 
 impl SpillForms {
+    /// Whether an opcode only moves its one input to its one result, as it must if folding either
+    /// makes it a plain spill or reload.
+    pub fn is_move(&mut self, function: &Function, opcode: Opcode) -> bool {
+        let (target, signature) = (function.target(), function.target().opcode(opcode));
+        (signature.defs, signature.operands.len()) == (1, 2)
+            && target.folds(opcode).iter().any(|it| self.of(function, it.template.opcode).is_some())
+    }
     fn of(&mut self, function: &Function, opcode: Opcode) -> Option<&'static SpillForm> {
         let table = self.0.get_or_insert_with(|| {
             let mut table = FxHashMap::<_, &SpillForm>::default();

@@ -279,24 +279,34 @@ impl Decoder<'_, '_> {
         result
     }
 
-    /// The lanes of a result: opaque, unless the opcode's meaning makes it a move or a constant.
-    fn result_lanes(&self, op: Op, signature: &OpcodeData, at: usize, widths: &[u32]) -> Sources {
+    /// The lanes of a result: opaque, unless the opcode is known to give its input or a constant.
+    fn result_lanes(
+        &mut self,
+        op: Op,
+        signature: &OpcodeData,
+        at: usize,
+        widths: &[u32],
+    ) -> Sources {
+        let expression = signature.meaning.as_ref().and_then(|it| it.result(at));
+        let opcode = self.program.operations[op].opcode;
+        let moved = match expression {
+            Some(expression) => expression.as_operand(),
+            None => (at == 0 && self.spill_forms.is_move(self.function, opcode)).then_some(1),
+        };
         let terms = self.program.terms(op);
+        if let Some(Term::Input(input)) = moved.and_then(|it| terms.get(it)) {
+            return SmallVec::from_slice(&self.program.sources[input.lanes.range()]);
+        }
         let opaque = |lane: usize| Source::Result(Output { term: at as u16, lane: lane as u16 });
-        if let Some(expression) = signature.meaning.as_ref().and_then(|it| it.result(at)) {
-            if let Some(Term::Input(input)) = expression.as_operand().and_then(|it| terms.get(it)) {
-                return SmallVec::from_slice(&self.program.sources[input.lanes.range()]);
-            }
-            if let Some(mut rest) = expression.evaluate(&Immediates(terms))
-                && widths.iter().all(|&bits| bits <= u32::BITS)
-            {
-                let next_lane = |&bits: &u32| {
-                    let lane = rest as u32 & u32::MAX >> (u32::BITS - bits);
-                    rest >>= bits;
-                    Source::Bits(lane)
-                };
-                return widths.iter().map(next_lane).collect();
-            }
+        if let Some(mut rest) = expression.and_then(|it| it.evaluate(&Immediates(terms)))
+            && widths.iter().all(|&bits| bits <= u32::BITS)
+        {
+            let next_lane = |&bits: &u32| {
+                let lane = rest as u32 & u32::MAX >> (u32::BITS - bits);
+                rest >>= bits;
+                Source::Bits(lane)
+            };
+            return widths.iter().map(next_lane).collect();
         }
         let mut lanes = SmallVec::from_elem(Source::Undefined, widths.len());
         lanes.iter_mut().enumerate().for_each(|(at, lane)| *lane = opaque(at));

@@ -117,6 +117,45 @@ impl<'p, 'a> Doubts<'p, 'a> {
         }
     }
 
+    /// An instruction that looks new only because a source modifier was written into it, on an
+    /// input that takes none.
+    pub fn misplaced_modifier(&mut self) -> Result<Option<Diagnosis>, Exhausted> {
+        let [before, after] = self.programs;
+        let refuted: Vec<_> =
+            self.prover.compared(false).filter(|&it| self.is_replacement(it)).collect();
+        for ops in refuted {
+            let Operation { opcode, inst, .. } = after.operations[ops[AFTER]];
+            if before.operations[ops[BEFORE]].opcode != opcode {
+                continue;
+            }
+            let operands = &after.function.target().opcode(opcode).operands;
+            for inputs in before.inputs(ops[BEFORE]).zip(after.inputs(ops[AFTER])) {
+                let at = inputs.1.operand().map_or(usize::MAX, usize::from);
+                if operands.get(at).is_some_and(|it| it.modifiers.is_none())
+                    && let Some(values) = self.prover.lanes(inputs.into()).pop()
+                    && values[BEFORE].modifiers != values[AFTER].modifiers
+                    && match self.prover.relate(values.map(|it| it.origin.into())) {
+                        Relation::Needs(claim) => self.prover.holds(claim)?,
+                        relation => relation == Relation::Holds,
+                    }
+                {
+                    let name = after.function.target().opcode_name(opcode);
+                    let summary =
+                        format!("operand {at} of {name} takes no source modifier, but needs one");
+                    let notes = vec![format!(
+                        "the earlier function has {}",
+                        self.site(BEFORE, ops[BEFORE])
+                    )];
+                    return Ok(Some(Diagnosis {
+                        notes,
+                        ..Diagnosis::at(after.function, inst, summary)
+                    }));
+                }
+            }
+        }
+        Ok(None)
+    }
+
     /// The first load or effect that is not between the same effects as one like it was. Once
     /// there is one, any failure may be its consequence.
     pub fn about_schedule(&self) -> Option<String> {
@@ -134,6 +173,7 @@ impl<'p, 'a> Doubts<'p, 'a> {
                     match side {
                         BEFORE => *count += 1,
                         _ if *count > 0 => *count -= 1,
+                        _ if self.is_misaddressed_constant(op) => {}
                         _ if self.is_foreign(op) => return Some(self.foreign(op)),
                         _ => return Some(self.moved(op)),
                     }
@@ -145,6 +185,12 @@ impl<'p, 'a> Doubts<'p, 'a> {
 
     /// Whether each of a pair of effects agrees with one from another pair that fails.
     fn have_changed_places(&mut self, pair: [Op; 2]) -> Result<bool, Exhausted> {
+        // Only a plain store whose memory is described can be shown not to matter to another.
+        let program = self.programs[BEFORE];
+        let memory = program.function[program.operations[pair[BEFORE]].inst].memory;
+        if !memory.contains(MemoryFlags::STORE) || memory.contains(MemoryFlags::ORDERED) {
+            return Ok(false);
+        }
         let node = self.prover.values[BEFORE].node(pair[BEFORE]);
         let mut agrees = [false; 2];
         for before in self.alike(BEFORE, node, self.shape(BEFORE, pair[BEFORE])) {

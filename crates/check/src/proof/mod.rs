@@ -86,6 +86,9 @@ fn judge(prover: &mut Prover<'_>) -> Result<Verdict, Exhausted> {
         return Ok(moved.map_or(Verdict::Right, Verdict::from));
     };
     let mut doubts = Doubts::new(prover);
+    if let Some(diagnosis) = doubts.misplaced_modifier()? {
+        return Ok(diagnosis.into());
+    }
     if let Some(reason) = doubts.about_schedule() {
         return Ok(Verdict::Undecided(reason));
     }

@@ -137,8 +137,13 @@ impl<'a> Prover<'a> {
 
     /// The pairs of operations that have been shown to compute the same.
     pub fn matched(&self) -> impl Iterator<Item = [Op; 2]> + '_ {
-        self.goals.values().filter_map(|goal| match goal.claim {
-            Claim::Operations(ops) if goal.failed.is_none() => Some(ops),
+        self.compared(true)
+    }
+
+    /// The pairs of operations that have been compared, with this outcome.
+    pub fn compared(&self, agree: bool) -> impl Iterator<Item = [Op; 2]> + '_ {
+        self.goals.values().filter_map(move |goal| match goal.claim {
+            Claim::Operations(ops) if goal.failed.is_none() == agree => Some(ops),
             _ => None,
         })
     }

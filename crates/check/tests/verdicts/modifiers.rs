@@ -26,8 +26,21 @@ fn modifiers_compose() {
 #[test]
 fn a_modifier_is_lost_on_an_input_that_takes_none() {
     let before = program("$r3 = MOV 1, $r1 ;; $r0 = CBIT 0, $r3");
-    assert!(!verdict("gen", &before, &program("$r0 = CBIT 1, $r1")).is_right());
+    assert_wrong("gen", &before, &program("$r0 = CBIT 1, $r1"), "takes no source modifier");
     assert_wrong("gen", &before, &program("$r0 = CBIT 0, $r1"), "the negation of the integer $r1");
+}
+
+#[test]
+fn a_branch_and_a_division_take_no_modifier_either() {
+    for reader in ["BRC %bb.1, 0, $r3", "$r0, $r4 = INT_DIV_BOTH 0, $r2, 0, $r3"] {
+        let before = program(&format!("$r3 = MOV 1, $r1 ;; {reader} ;; bb.1:"));
+        assert_wrong(
+            "gen",
+            &before,
+            &edit(&before, "0, $r3", "1, $r1"),
+            "takes no source modifier",
+        );
+    }
 }
 
 #[test]

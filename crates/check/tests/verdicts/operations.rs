@@ -97,6 +97,18 @@ fn reordering_memory_would_take_alias_analysis() {
 }
 
 #[test]
+fn only_plain_stores_may_have_changed_places() {
+    let program = |[first, second]: [u32; 2], memory: &str| {
+        let store = |reg| format!("STRXui $x{reg}, $x{}, 0 :: ({memory} (s64))", reg + 1);
+        format!("{} ;; {} ;; RET_ReallyLR", store(first), store(second))
+    };
+    let [before, after] = [[1, 3], [3, 1]].map(|order| program(order, "store"));
+    assert_undecided(AARCH64, &before, &after, "changed places");
+    let [before, after] = [[1, 3], [3, 1]].map(|order| program(order, "volatile store"));
+    assert_wrong(AARCH64, &before, &after, "wrong values in $x3, $x4");
+}
+
+#[test]
 fn an_older_load_of_the_same_address_is_wrong() {
     let before = edit(LOAD_THEN_STORE, "$x0 = COPY $x3", "$x7 = LDRXui $x1, 0 ;; $x0 = COPY $x7");
     assert_wrong(AARCH64, &before, &edit(&before, "COPY $x7", "COPY $x3"), "wrong value in $x0");

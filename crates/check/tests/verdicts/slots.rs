@@ -68,6 +68,25 @@ fn a_test_may_become_a_comparison_with_zero() {
 }
 
 #[test]
+fn a_move_between_banks_may_become_a_spill() {
+    let before = "$rax = MMX_MOVD64from64rr $mm0 ;; RET 0, $rax";
+    let spill = format!("MMX_MOVQ64mr {SLOT}, $mm0 :: (store (s64) into %stack.0)");
+    assert_right(X86, before, &format!("{spill} ;; $rax = MOV64rm {SLOT} ;; RET 0, $rax"));
+}
+
+#[test]
+fn constant_memory_is_read_at_its_own_address() {
+    let address = "$rip, 1, $noreg, %const.0, $noreg";
+    let load = format!("$rax = MOV64rm {address} :: (load (s64) from constant-pool)");
+    let rest = "csr_64, implicit $rsp, implicit $ssp";
+    let before = format!("{load} ;; CALL64r $rax, {rest} ;; RET 0");
+    let folded = format!("CALL64m {address}, {rest} :: (load (s64) from constant-pool) ;; RET 0");
+    assert_right(X86, &before, &folded);
+    assert_wrong(X86, &before, &edit(&before, "$rip", "$rdi"), "expected: a constant from memory");
+    assert_wrong(X86, &folded, &edit(&folded, "$rip", "$rdi"), "CALL64m $rdi");
+}
+
+#[test]
 fn an_extension_may_become_a_narrow_reload() {
     let before = "$x10 = ADDIW $x11, 0 ;; PseudoRET implicit $x10";
     let after = "SD $x11, %stack.0, 0 :: (store (s64) into %stack.0) ;; $x10 = LW %stack.0, 0 ;; PseudoRET implicit $x10";
