@@ -73,7 +73,7 @@ fn a_miscompile_of_200_instructions_shrinks_to_25() {
     let is_miscompiled_by = |name: &str, function: &Function| {
         let (coalescer, mut after) =
             (ralab_coalesce::coalescer_named(name).unwrap(), function.clone());
-        ralab_coalesce::coalesce(&mut after, &*coalescer, &Default::default()).unwrap();
+        ralab_coalesce::coalesce(&mut after, coalescer, &Default::default()).unwrap();
         ralab_check::check(function, &after).is_wrong()
     };
     let fails = |function: &Function| is_miscompiled_by("buggy-2012", function);

@@ -45,7 +45,7 @@ fn with_text_of<T>(path: &Path, parse: impl FnOnce(&str) -> Located<T>) -> Locat
 
 fn with_text<T>(path: &Path, content: &[u8], parse: impl FnOnce(&str) -> Located<T>) -> Located<T> {
     let expanded;
-    let bytes = if path.extension().is_some_and(|it| it == "zst") {
+    let bytes = if path.extension().is_some_and(|it| it.eq_ignore_ascii_case("zst")) {
         let failed = |error| SyntaxError::new(format_args!("cannot decompress: {error}"));
         expanded = decompress(content).map_err(failed)?;
         &expanded
@@ -74,9 +74,13 @@ fn decompress(mut frames: &[u8]) -> io::Result<Vec<u8>> {
     Ok(content)
 }
 
-fn append(source: impl Read, content: &mut Vec<u8>) -> io::Result<()> {
-    source.take(SIZE_LIMIT + 1 - content.len() as u64).read_to_end(content)?;
-    within_limit(content.len() as u64)
+/// Reads in pieces, since the decompressor keeps a copy of as much as it is asked for at once.
+fn append(mut source: impl Read, content: &mut Vec<u8>) -> io::Result<()> {
+    const PIECE: u64 = 1 << 20;
+    while source.by_ref().take(PIECE).read_to_end(content)? > 0 {
+        within_limit(content.len() as u64)?;
+    }
+    Ok(())
 }
 
 pub(crate) fn within_limit(size: u64) -> io::Result<()> {
