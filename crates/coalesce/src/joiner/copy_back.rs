@@ -41,7 +41,10 @@ impl Joiner<'_> {
         let forth = self.last_copy_into(a, b, back).filter(|_| is_plain)?;
         let (source, from) = self.in_web(&forth.source, forth.from)?;
         let to = self.in_web(&forth.destination, forth.to)?.1;
-        let is_reverse = source == b && a_lanes.extract(to) == b_lanes.extract(from);
+        // Either copy may be the wider, so the lanes they share are placed within each.
+        let is_reverse = source == b
+            && a_lanes.extract(to) == b_lanes.extract(from)
+            && to.extract(a_lanes) == from.extract(b_lanes);
         let is_covered = match coverage {
             Coverage::Full => to.contains(a_lanes),
             Coverage::AnyLane => to.overlaps(a_lanes),
