@@ -123,6 +123,13 @@ pub fn coalesce(
         Stage::Virtual => {}
     }
     let mut joiner = Joiner::new(function, coalescer, options);
-    coalescer.coalesce(&mut joiner)?;
+    if joiner.function().returns_twice() {
+        for copy in joiner.affinities() {
+            joiner.decline(copy, Refusal::ReturnsTwice);
+        }
+        joiner.discard();
+    } else {
+        coalescer.coalesce(&mut joiner)?;
+    }
     Ok(joiner.finish())
 }

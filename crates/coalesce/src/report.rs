@@ -111,6 +111,10 @@ pub enum Refusal {
     /// One end is a physical register.
     #[error("one end is a physical register, so it is left as a hint for the allocator")]
     Physical,
+    /// The function [returns twice](ralab_mir::Function::returns_twice). LLVM joins nothing in
+    /// such a function either.
+    #[error("the function calls setjmp, so a value that seems dead may be read again")]
+    ReturnsTwice,
     /// The ends are in one web already, in different lanes.
     #[error("its ends are different lanes of one register")]
     OtherLanes,

@@ -186,6 +186,13 @@ impl Function {
         self.code().map(|(_, inst)| stage_of(&self[inst])).min().unwrap_or(Stage::Allocated)
     }
 
+    /// Whether it calls `setjmp` or the like. After the second return, values are read along a
+    /// path that the control-flow graph does not show, so no two may share a web or a stack slot.
+    pub fn returns_twice(&self) -> bool {
+        let says_so = |it: &Section| &*it.key == "exposesReturnsTwice" && it.text.contains("true");
+        self.sections.iter().any(says_so)
+    }
+
     /// Makes a virtual register.
     pub fn add_vreg(&mut self, class: Class) -> VReg {
         let flags = Text::default();

@@ -1,7 +1,7 @@
 //! Stack slots. Parts of one size share a slot if they never need it at the same point, and a part
 //! prefers the slot of a value that it is copied with, since such a copy then vanishes.
 
-use ralab_mir::{Function, Reg};
+use ralab_mir::Reg;
 
 use super::{Plan, SlotRequest};
 use crate::Problem;
@@ -11,7 +11,7 @@ use crate::points::PointSet;
 const SLOTS_TRIED: usize = 64;
 
 pub(super) fn assign(problem: &Problem<'_>, requests: &[SlotRequest], plan: &mut Plan) {
-    let shares = problem.options().share_slots && !returns_twice(problem.function());
+    let shares = problem.options().share_slots && !problem.function().returns_twice();
     let mut in_use: Vec<PointSet> = Vec::new();
     for request in requests {
         let suits = |&slot: &usize| {
@@ -37,10 +37,4 @@ pub(super) fn assign(problem: &Problem<'_>, requests: &[SlotRequest], plan: &mut
         }
         plan.homes.entry(request.vreg).or_default().push((request.part, slot));
     }
-}
-
-/// After `longjmp`, slots are read along a path that the control-flow graph does not show.
-fn returns_twice(function: &Function) -> bool {
-    let mut sections = function.sections.iter();
-    sections.any(|section| &*section.key == "exposesReturnsTwice" && section.text.contains("true"))
 }
