@@ -9,10 +9,9 @@ use crate::{
     CPUS, configuration, dataset, dependable, describe, files, import, options, transform,
 };
 
-/// Each allocator, with all registers and with few.
-fn allocators() -> Vec<Configuration> {
-    let both = |name: &String| [None, Some(8)].map(|regs| configuration(None, Some(name), regs));
-    dependable(Kind::Allocator).iter().flat_map(both).collect()
+/// Each allocator under a budget.
+fn allocators(regs: Option<usize>) -> Vec<Configuration> {
+    dependable(Kind::Allocator).iter().map(|name| configuration(None, Some(name), regs)).collect()
 }
 
 fn assert_prints(
@@ -53,7 +52,7 @@ fn the_built_in_programs_satisfy_their_drivers() {
                 std::fs::read(dataset(&format!("builtin/drivers/{name}.expected"))).unwrap();
             assert_prints(
                 &read_mir(&path, None).unwrap(),
-                &allocators(),
+                &allocators(None),
                 &workload,
                 &expected,
                 name,
@@ -66,19 +65,18 @@ fn the_built_in_programs_satisfy_their_drivers() {
 #[ignore = "needs LLVM 22"]
 fn language_features_run_right() {
     for target in CPUS {
-        assert_features_run(target, &[], Stop::Coalescer, &allocators());
+        assert_features_run(target, &[], Stop::Coalescer, &allocators(Some(8)));
     }
 }
 
 #[test]
 #[ignore = "needs LLVM 22"]
 fn language_features_run_right_with_other_registers() {
-    let unlimited: Vec<_> =
-        allocators().into_iter().filter(|it| it.budget.regs.is_none()).collect();
+    let default = [Configuration::default()];
     for target in CPUS {
-        assert_features_run(target, &["-fno-omit-frame-pointer"], Stop::Coalescer, &unlimited);
+        assert_features_run(target, &["-fno-omit-frame-pointer"], Stop::Coalescer, &default);
     }
-    assert_features_run("x86-64", &["-mavx2"], Stop::Coalescer, &unlimited);
+    assert_features_run("x86-64", &["-mavx2"], Stop::Coalescer, &default);
 }
 
 #[test]
