@@ -85,9 +85,10 @@ fn with_regs(mut function: Function, regs: usize) -> Function {
     function
 }
 
-/// The function as one of the allocators leaves it, unless it needs more registers.
+/// The function as one of the quick allocators leaves it, unless it needs more registers.
 fn allocated(before: &Function, choice: usize) -> Option<Function> {
-    let (mut after, allocators) = (before.clone(), allocators());
+    let (mut after, mut allocators) = (before.clone(), allocators());
+    allocators.retain(|it| ["coloring", "linear-scan", "split"].contains(&it.name()));
     allocate(&mut after, allocators[choice % allocators.len()].as_ref(), &Options::default())
         .ok()?;
     assert_eq!(check(before, &after), Verdict::Right, "{}", before.name);

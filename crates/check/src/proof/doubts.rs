@@ -250,6 +250,11 @@ impl<'p, 'a> Doubts<'p, 'a> {
 
     fn about_values(&self, values: [Value; 2]) -> Option<String> {
         match values.map(|value| value.origin) {
+            [_, Origin::Result(op, _) | Origin::Stale(op, _)]
+                if self.is_misaddressed_constant(op) =>
+            {
+                None
+            }
             [_, Origin::Result(op, _) | Origin::Stale(op, _)] if self.is_foreign(op) => {
                 Some(self.foreign(op))
             }
@@ -290,9 +295,7 @@ impl<'p, 'a> Doubts<'p, 'a> {
         let Operation { opcode, has_effects, is_pinned, .. } = program.operations[op];
         let flags = program.function.target().opcode(opcode).flags;
         let may_be_repeated = flags.contains(OpcodeFlags::REMAT) && !has_effects && !is_pinned;
-        self.is_surplus(AFTER, op)
-            && !self.is_misaddressed_constant(op)
-            && !(may_be_repeated && self.totals[&shape][BEFORE] > 0)
+        self.is_surplus(AFTER, op) && !(may_be_repeated && self.totals[&shape][BEFORE] > 0)
     }
 
     /// Whether an operation of the later function reads a constant as an instruction of the earlier
@@ -305,7 +308,9 @@ impl<'p, 'a> Doubts<'p, 'a> {
                 && other.memory.contains(MemoryFlags::INVARIANT)
                 && symbols(before, other).eq(symbols(after, data))
         };
-        symbols(after, data).next().is_some() && before.code().any(|it| is_alike(&before[it.1]))
+        self.is_surplus(AFTER, op)
+            && symbols(after, data).next().is_some()
+            && before.code().any(|it| is_alike(&before[it.1]))
     }
 
     /// Whether an operation of the earlier function is gone, and is of a kind that LLVM replaces
