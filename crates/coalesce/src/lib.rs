@@ -122,7 +122,7 @@ pub fn coalesce(
         Stage::Allocated => return Ok(Report::default()),
         Stage::Virtual => {}
     }
-    let mut joiner = Joiner::new(function, coalescer, options);
+    let mut joiner = Joiner::new(function, coalescer.commutes(), options);
     if joiner.function().returns_twice() {
         for copy in joiner.affinities() {
             joiner.decline(copy, Refusal::ReturnsTwice);

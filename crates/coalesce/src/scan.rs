@@ -57,3 +57,10 @@ pub(crate) fn changes(function: &Function, inst: Inst, reg: PReg) -> bool {
     let mut written = function[inst].defs().filter_map(RegOperand::preg);
     function[inst].mask().is_some() || written.any(|it| function.target().overlap(it, reg))
 }
+
+/// Whether copies must stay in their blocks. On a GPU a copy acts on the threads that are active,
+/// which differ from block to block. This looks at the whole function.
+pub(crate) fn changes_ambient_registers(function: &Function) -> bool {
+    let written = function.code().flat_map(|(_, inst)| function[inst].defs());
+    written.filter_map(RegOperand::preg).any(|reg| function.target().is_ambient(reg))
+}

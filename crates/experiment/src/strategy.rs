@@ -18,6 +18,8 @@ pub struct Strategy {
     /// they were before coalescing.
     pub(crate) redoing: Option<(&'static str, Arc<FileWork>)>,
     requirement: Option<Arc<Requirement>>,
+    /// The algorithm itself, for running on graphs.
+    pub(crate) coalescer: Option<crate::strategies::SharedCoalescer>,
 }
 
 #[derive(Clone)]
@@ -41,6 +43,7 @@ impl Strategy {
             is_peer: false,
             redoing: None,
             requirement: None,
+            coalescer: None,
         }
     }
 
@@ -54,6 +57,7 @@ impl Strategy {
             is_peer: false,
             redoing: None,
             requirement: None,
+            coalescer: None,
         }
     }
 

@@ -24,7 +24,9 @@ mod check;
 mod coalesce;
 mod completions;
 mod emit;
+mod explain;
 mod generate;
+mod graph;
 mod import;
 mod interpret;
 mod intervals;
@@ -67,6 +69,8 @@ commands! {
     Stats stats,
     Interpret interpret,
     Intervals intervals,
+    Explain explain,
+    Graph graph,
 
     Import import,
     Emit emit,

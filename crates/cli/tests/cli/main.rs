@@ -3,6 +3,7 @@
 #[cfg(unix)]
 mod browser;
 mod bug_2012;
+mod coalescing;
 mod commands;
 mod experiments;
 

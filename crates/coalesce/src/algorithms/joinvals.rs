@@ -7,7 +7,7 @@
 //! Departures: values are the joiner's, so equal ones are also found through partial copies and
 //! around loops, and lanes are told apart on every target. Commuting is not a fallback after the
 //! tie has been joined; instead a block's ties wait for its other copies, and then take whichever
-//! input fits. Partly redundant copies are not moved.
+//! input fits.
 //!
 //! `buggy-2012` is the same with the copy-back shortcut as it was until LLVM r166944, and without
 //! commuting, which in 2012 was tried after it.
@@ -53,6 +53,7 @@ impl Coalescer for JoinVals {
     fn coalesce(&self, joiner: &mut Joiner<'_>) -> Result<(), CoalesceError> {
         joiner.forward_reserved_registers();
         joiner.inflate_classes();
+        joiner.hoist_copies();
         until_settled(joiner, worklist(joiner), |joiner, copy| {
             join(joiner, copy).or_else(|refusal| {
                 joiner.decline(copy, refusal);

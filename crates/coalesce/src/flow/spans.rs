@@ -16,6 +16,8 @@ pub(crate) struct Span {
     pub end: SlotIndex,
     /// The lanes that are needed and have a value.
     pub held: Lanes,
+    /// Those of them that are written at `start`.
+    pub written: Lanes,
     /// Other lanes that are overwritten at `start`.
     pub clobbered: Lanes,
     /// The lanes that the cells of `content` stand for, in order.
@@ -60,11 +62,16 @@ impl Span {
             && self.differences(next, values).is_empty()
     }
 
+    /// The same values, without the write that starts the span.
+    pub fn inherited(&self) -> Span {
+        Span { written: Lanes::NONE, clobbered: Lanes::NONE, cause: Start::Inherited, ..*self }
+    }
+
     /// A part of the span.
     pub fn cut(&self, start: SlotIndex, end: SlotIndex) -> Span {
         match start == self.start {
             true => Span { end, ..*self },
-            false => Span { start, end, clobbered: Lanes::NONE, cause: Start::Inherited, ..*self },
+            false => Span { start, end, ..self.inherited() },
         }
     }
 }
@@ -138,6 +145,7 @@ impl Cutter<'_> {
         let mut span = self.span(write.vreg, at.register(), write.needed_after, write.content);
         if step.role == Role::Plain || span.held.overlaps(write.written) {
             (span.cause, span.clobbered) = (Start::Write, write.written - span.held);
+            span.written = write.written & span.held;
         }
         if write.is_early {
             let (start, end, clobbered) = (at.early(), at.register(), span.frame - span.held);
@@ -154,6 +162,7 @@ impl Cutter<'_> {
             start,
             end: SlotIndex::MAX,
             held: self.values.defined(content, needed),
+            written: Lanes::NONE,
             clobbered: Lanes::NONE,
             frame: self.function.all_lanes(vreg.into()),
             content,

@@ -42,6 +42,12 @@ pub struct CopyData {
 }
 
 impl CopyData {
+    /// The step that has its accesses: the next one, if it is part of that.
+    pub(crate) fn accesses_at(&self) -> SlotIndex {
+        let steps = u32::from(self.alternative.is_some());
+        SlotIndex::from_bits(self.slot.bits() + steps * SlotIndex::SPACING)
+    }
+
     /// Whether both ends are virtual registers.
     pub fn is_virtual(&self) -> bool {
         self.destination.vreg().is_some() && self.source.vreg().is_some()

@@ -1,7 +1,7 @@
 //! The interference graph of a function.
 
 use cranelift_entity::SecondaryMap;
-use ralab_live::{FixedIntervals, Slot, overlaps};
+use ralab_live::{FixedIntervals, overlaps};
 use ralab_mir::VReg;
 
 use super::palette::{Obstacle, Palette};
@@ -53,7 +53,7 @@ fn obstacles(joiner: &Joiner<'_>, fixed: &FixedIntervals, web: VReg) -> Vec<Obst
     masks.map(|mask| Obstacle::Call(mask.1)).chain(cells).collect()
 }
 
-/// Sweeps over the spans of each bank. A new edge can only start at a write or where paths meet.
+/// Sweeps over the spans of each bank. A new edge can only start at a write.
 fn add_edges(joiner: &Joiner<'_>, graph: &mut Graph) -> Result<(), CoalesceError> {
     let (flow, target) = (&joiner.flow, joiner.function().target());
     let mut spans = Vec::new();
@@ -63,10 +63,7 @@ fn add_edges(joiner: &Joiner<'_>, graph: &mut Graph) -> Result<(), CoalesceError
             data.register.iter().flat_map(|&it| joiner.spans(it)).map(|it| (bank, it, node)),
         );
     }
-    let is_news = |span: &Span| {
-        let is_meeting = || flow.cfg.predecessors(flow.slots.block_at(span.start)).len() > 1;
-        span.cause != Start::Inherited || span.start.slot() == Slot::Block && is_meeting()
-    };
+    let is_news = |span: &Span| span.cause != Start::Inherited;
     spans.sort_by_key(|&(bank, span, _)| (bank, span.start, is_news(span)));
     let (mut pairs, mut edges) = (0, 0);
     for bank in spans.chunk_by(|a, b| a.0 == b.0) {

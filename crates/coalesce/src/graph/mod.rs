@@ -14,13 +14,14 @@ use std::rc::Rc;
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use indexmap::IndexSet;
-use ralab_mir::VReg;
+use ralab_mir::{Function, Stage, VReg};
 use ralab_target::{Class, PReg};
 use rustc_hash::FxBuildHasher;
 
 pub use self::formats::GraphError;
 use self::palette::{Census, Kind, Palette};
 pub use self::problem::{Merge, Problem};
+use crate::{CoalesceError, Joiner, Options};
 
 /// A node. After a merge, one of the two stands for both.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -68,6 +69,15 @@ impl Graph {
             (0..a).for_each(|b| graph.add_edge(Node::new(a), Node::new(b)));
         }
         graph
+    }
+
+    /// The graph of a function that has been lowered.
+    pub fn of_function(function: &Function) -> Result<Graph, CoalesceError> {
+        if function.stage() < Stage::Virtual {
+            return Err(CoalesceError::NotLowered);
+        }
+        let (mut function, options) = (function.clone(), Options::default());
+        Ok(build::build(&Joiner::new(&mut function, false, &options))?.0)
     }
 
     /// Makes two nodes interfere. An edge from a node to itself is ignored.

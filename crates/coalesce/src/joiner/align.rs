@@ -47,6 +47,7 @@ impl Embedding {
         };
         Span {
             held: self.lanes.deposit(span.held),
+            written: self.lanes.deposit(span.written),
             clobbered: self.lanes.deposit(span.clobbered) | beyond,
             frame: self.lanes.deposit(span.frame),
             ..*span

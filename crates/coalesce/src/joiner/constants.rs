@@ -90,7 +90,7 @@ impl Joiner<'_> {
     }
 
     fn constant_origin(&self, copy: &CopyData) -> Option<Origin> {
-        let read = self.flow.code.access(copy.slot, copy.source.vreg()?, false)?;
+        let read = self.flow.code.access(copy.accesses_at(), copy.source.vreg()?, false)?;
         let write =
             copy.destination.vreg().and_then(|it| self.flow.code.access(copy.slot, it, true));
         let needed =
@@ -168,7 +168,7 @@ impl Joiner<'_> {
             result.subreg =
                 target.subreg_of(function[vreg].class, named.deposit(Lanes::first(width)))?;
         }
-        let write = self.flow.code.access(copy.slot, vreg, true)?;
+        let write = self.flow.code.access(copy.accesses_at(), vreg, true)?;
         if width > named.len() || function.written_lanes(&result) != write.written {
             return None;
         }

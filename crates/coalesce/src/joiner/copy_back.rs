@@ -15,7 +15,7 @@ use ralab_mir::{RegOperand, VReg};
 use ralab_target::Lanes;
 
 use super::{Fate, Joiner};
-use crate::flow::{CopyData, CopyId, Role, Span, Start};
+use crate::flow::{CopyData, CopyId, Role, Span};
 use crate::scan::HORIZON;
 
 /// How much of what the second copy reads the first must have written.
@@ -87,9 +87,7 @@ impl Joiner<'_> {
             start: copies.start.register(),
             end: copies.end.register(),
             held: before.held & lanes,
-            clobbered: Lanes::NONE,
-            cause: Start::Inherited,
-            ..*before
+            ..before.inherited()
         })
     }
 

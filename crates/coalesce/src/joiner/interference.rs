@@ -1,8 +1,11 @@
 //! Whether two webs can share a register.
 //!
-//! They cannot if at some position they hold different values in one lane, or if one overwrites a
-//! lane that the other holds. The second happens where a result is dead or undefined in some
-//! lanes, or is written with the lanes around it. A copy that the join removes overwrites nothing.
+//! They cannot if one writes a lane that the other holds, unless it writes the very value that is
+//! there. That includes lanes of a result that are dead or undefined, and those that the machine
+//! changes along with it. A copy that the join removes writes nothing.
+//!
+//! Only writes are looked at. Where paths meet, two lanes may get different numbers and yet agree
+//! on each way in, or be undefined on it; if they do not, a write on that way shows it.
 
 use std::ops::ControlFlow;
 
@@ -13,7 +16,7 @@ use ralab_target::{Class, Lanes};
 use super::align::Alignment;
 use super::{Fate, Joiner};
 use crate::Refusal;
-use crate::flow::{CopyId, Role, Span, Start};
+use crate::flow::{CopyId, Role, Span};
 
 /// A way to join the two ends of a copy. It holds until the next change to either web.
 #[derive(Clone, Copy, Debug)]
@@ -47,7 +50,7 @@ pub(crate) struct Overlap {
     pub at: SlotIndex,
     /// The lanes that both hold.
     pub shared: Lanes,
-    /// Those of them in which the values differ.
+    /// Those of them in which one writes a value that the other does not have.
     pub different: Lanes,
     /// The lanes of one that the other overwrites at `at`, without giving them a value.
     pub clobbered: Lanes,
@@ -94,10 +97,13 @@ impl Joiner<'_> {
         let at = a.start.max(b.start);
         let [by_a, by_b] = [a, b].map(|it| if it.start == at { it.clobbered } else { Lanes::NONE });
         let mut clobbered = by_a & (b.held | by_b) | by_b & a.held;
-        if !clobbered.is_empty() {
-            clobbered -= self.spared(plan, at);
+        let [by_a, by_b] = [a, b].map(|it| if it.start == at { it.written } else { Lanes::NONE });
+        let mut different = Span { held: by_a, ..a }.differences(&b, &self.flow.values)
+            | Span { held: by_b, ..b }.differences(&a, &self.flow.values);
+        if !(clobbered | different).is_empty() {
+            let spared = self.spared(plan, at);
+            (clobbered, different) = (clobbered - spared, different - spared);
         }
-        let mut different = a.differences(&b, &self.flow.values);
         let is_one_value = || {
             plan.alignment.sides.iter().all(|side| side.is_whole())
                 && (a.held.contains(b.held) || b.held.contains(a.held))
@@ -136,7 +142,7 @@ const ALL: Lanes = Lanes(u64::MAX);
 /// A span as it is once the copy at `void` writes nothing.
 pub(super) fn without_write(span: Span, void: SlotIndex) -> Span {
     match span.start == void.register() {
-        true => Span { cause: Start::Inherited, clobbered: Lanes::NONE, ..span },
+        true => span.inherited(),
         false => span,
     }
 }

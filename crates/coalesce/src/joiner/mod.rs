@@ -10,6 +10,7 @@
 mod align;
 mod constants;
 mod copy_back;
+mod hoist;
 mod inflate;
 mod interference;
 mod narrow;
@@ -33,7 +34,7 @@ pub use self::interference::Plan;
 pub use self::webs::Place;
 use self::webs::{COMPOSES, Undo, Webs};
 use crate::flow::{CopyData, CopyId, Flow, Span};
-use crate::{Bound, Coalescer, Options, Refusal, Report};
+use crate::{Bound, Options, Refusal, Report};
 
 /// A function that is being coalesced. See the [crate documentation](crate) for an example.
 pub struct Joiner<'a> {
@@ -51,6 +52,7 @@ pub struct Joiner<'a> {
     forwards_reserved: bool,
     inflates: bool,
     sinks: bool,
+    hoists: bool,
     /// Whether a copy has a fate that depends on the webs.
     has_edits: bool,
     is_discarded: bool,
@@ -71,16 +73,16 @@ enum Fate {
 impl<'a> Joiner<'a> {
     pub(crate) fn new(
         function: &'a mut Function,
-        coalescer: &dyn Coalescer,
+        commutes: bool,
         options: &'a Options,
     ) -> Joiner<'a> {
         let start = Instant::now();
-        let flow = Flow::compute(function, coalescer.commutes());
+        let flow = Flow::compute(function, commutes);
         Joiner {
             report: Report { liveness: start.elapsed(), ..Report::default() },
             aligner: Aligner::new(function.machine),
             webs: Webs::new(function, &flow),
-            commutes: coalescer.commutes(),
+            commutes,
             function,
             options,
             flow,
@@ -90,6 +92,7 @@ impl<'a> Joiner<'a> {
             forwards_reserved: false,
             inflates: false,
             sinks: false,
+            hoists: false,
             has_edits: false,
             is_discarded: false,
         }

@@ -87,7 +87,8 @@ pub(crate) struct Editor<'a> {
 }
 
 impl Editor<'_> {
-    /// Lays a span over the others, with which it agrees on every lane.
+    /// Lays a span over the others, with which it does not interfere. Where both number a lane's
+    /// value, either number is true of it.
     pub fn add(&mut self, span: Span) {
         let mut at = span.start;
         while at < span.end {
@@ -117,13 +118,14 @@ impl Editor<'_> {
 
     fn union(&mut self, a: Span, b: Span) -> Span {
         let (clobbered, cause) = (a.clobbered | b.clobbered, a.cause.max(b.cause));
+        let written = a.written | b.written;
         if let Some(wider) = [a, b].into_iter().find(|it| it.held == a.held | b.held) {
-            return Span { clobbered, cause, ..wider };
+            return Span { written, clobbered, cause, ..wider };
         }
         let held = a.held | b.held;
         let value = |lane| if a.held.has(lane) { &a } else { &b }.value(self.values, lane);
         let lanes: SmallVec<[_; 16]> = held.iter().map(value).collect();
-        Span { held, frame: held, content: self.values.add(lanes), clobbered, cause, ..a }
+        Span { held, frame: held, content: self.values.add(lanes), written, clobbered, cause, ..a }
     }
 
     /// Stores a span, as part of the one before if it continues that. Returns its end.

@@ -15,7 +15,8 @@ use ralab_target::{Lanes, Opcode};
 use smallvec::{SmallVec, smallvec};
 
 use super::occupancy::held;
-use super::{Fate, Joiner, sweep};
+use super::sink::Sinking;
+use super::{Fate, Joiner, hoist, sweep};
 use crate::Outcome;
 use crate::flow::{CopyId, Role};
 
@@ -66,7 +67,17 @@ impl Joiner<'_> {
                 *hint = self.webs.places[*hint].web;
             }
         }
-        for inst in sweep::sweep(function, &self.flow.cfg) {
+        self.tidy(sinkings);
+    }
+
+    fn tidy(&mut self, sinkings: Vec<Sinking>) {
+        let hoisted =
+            if self.hoists { hoist::hoist(self.function, &self.flow.cfg) } else { Vec::new() };
+        for (inst, block) in hoisted {
+            let reason = format!("only the way from bb.{} needs it", self.function[block].number);
+            self.amend(inst, Outcome::Moved, &reason);
+        }
+        for inst in sweep::sweep(self.function, &self.flow.cfg) {
             self.amend(inst, Outcome::Dead, super::record::DEAD);
         }
         self.sink(sinkings);
@@ -165,6 +176,11 @@ impl Joiner<'_> {
 
     fn rewrite_tie(&self, edits: &mut Edits, id: CopyId, user: Inst) -> Option<Outcome> {
         let (copy, at) = (self.copy(id), self.flow.slots.inst(user));
+        if !self.is_joined(id) && matches!(self.fates[id], Fate::Rematerialised(_)) {
+            let outcome = self.emit_copy(edits, id, copy.to);
+            self.keep(edits, user);
+            return outcome;
+        }
         if !self.is_joined(id) {
             let mut data = self.translated(self.function[copy.inst].clone(), copy.slot);
             data.operands[1] = self.translated_read(&copy.source, at, None).into();

@@ -6,7 +6,7 @@ use super::occupancy::held;
 use super::{Fate, Joiner};
 use crate::Outcome;
 use crate::flow::{CopyId, Role};
-use crate::scan::HORIZON;
+use crate::scan::{self, HORIZON};
 
 /// The most that an edge may run, relative to its block, to be worth a new block and a jump.
 const SPLIT_RATIO: f64 = 0.4;
@@ -17,10 +17,16 @@ pub(super) struct Sinking {
 }
 
 impl Joiner<'_> {
-    /// Asks that each copy which stays is moved onto the edge that needs its result, where only
+    /// Asks that a copy which stays is moved down onto the edge that needs its result, where only
     /// one does and nothing after it in its block stands in the way.
     pub fn sink_copies(&mut self) {
         self.sinks = true;
+    }
+
+    /// Asks that a copy at the top of a block is moved up into one predecessor, where the other has
+    /// just made the opposite copy.
+    pub fn hoist_copies(&mut self) {
+        self.hoists = true;
     }
 
     /// From last to first, so that a copy can follow those that were after it.
@@ -35,7 +41,7 @@ impl Joiner<'_> {
                 found.push(Sinking { inst: copy.inst, edge: (copy.block, to) });
             }
         }
-        if !found.is_empty() && self.changes_ambient_registers() {
+        if !found.is_empty() && scan::changes_ambient_registers(self.function) {
             found.clear();
         }
         found
@@ -103,12 +109,5 @@ impl Joiner<'_> {
                     && self.function[inst].mask().is_none()
         };
         rest.clone().nth(HORIZON).is_none() && rest.clone().all(is_no_obstacle)
-    }
-
-    /// On a GPU a copy acts on the threads that are active, which differ from block to block.
-    fn changes_ambient_registers(&self) -> bool {
-        let (function, target) = (&*self.function, self.function.target());
-        let written = function.code().flat_map(|(_, inst)| function[inst].defs());
-        written.filter_map(RegOperand::preg).any(|reg| target.is_ambient(reg))
     }
 }

@@ -128,13 +128,32 @@ impl<'r, R: Referee> Search<'r, R> {
                 candidates.truncate(at);
                 continue;
             }
-            // Classes can depend on the order of joins, so another order has to fail too.
-            let reversed: Vec<_> = used.iter().rev().copied().collect();
-            let is_confirmed = !self.greedy(&reversed, &reversed).1.is_empty();
-            let or_join = if let Obstacle::Copy(copy) = obstacle { vec![copy] } else { Vec::new() };
-            return is_confirmed.then(|| Clause { cut_one: used.into_iter().collect(), or_join });
+            return self.clause(used, obstacle, allowed);
         }
         None
+    }
+
+    /// The clause for a set that fails by itself, unless another order of joins lets it through.
+    fn clause(
+        &mut self,
+        set: EdgeSet,
+        obstacle: Obstacle,
+        allowed: &FxHashSet<Edge>,
+    ) -> Option<Clause> {
+        let mut order: Vec<_> = set.iter().rev().copied().collect();
+        let mut or_join = Vec::new();
+        match obstacle {
+            Obstacle::Conflict => {}
+            Obstacle::Copy(copy) if !allowed.contains(&copy) => or_join.push(copy),
+            // Copies in each other's way can only go at once, if other joins unite their sources.
+            Obstacle::Copy(copy) => {
+                let others = self.around(copy, |_| true).into_iter().filter(|it| !set.contains(it));
+                order = others.chain(order).collect();
+            }
+        }
+        let failures = self.greedy(&order, &order).1;
+        let is_confirmed = failures.iter().any(|edge| set.contains(edge));
+        is_confirmed.then(|| Clause { cut_one: set.into_iter().collect(), or_join })
     }
 
     /// Where in `order` joining first fails, why, and all that was tried up to there.
@@ -165,8 +184,9 @@ impl<'r, R: Referee> Search<'r, R> {
             let excused: FxHashSet<_> = old_core.into_iter().map(|it| graph.find(it)).collect();
             let touches =
                 |&edge: &Edge| graph.ends(affinities[edge]).iter().any(|it| core.contains(it));
-            let edges = (0..affinities.len()).filter(touches);
-            let (cut_one, or_join) = edges.partition(|&edge| problem.is_joined(affinities[edge]));
+            let cut_one = joins.iter().copied().filter(touches).collect();
+            let left = (0..affinities.len()).filter(|&edge| !problem.is_joined(affinities[edge]));
+            let or_join = left.filter(touches).collect();
             ((!core.is_subset(&excused)).then_some(Clause { cut_one, or_join }), size)
         })?;
         self.spend(size / 2);

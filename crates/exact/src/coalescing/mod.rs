@@ -11,6 +11,9 @@
 //! joiner, so lanes, offsets and classes need no encoding. If the conflict is a write by a copy
 //! `c`, which goes when that is joined, the clause also has `joined(c)`.
 //!
+//! Whether a set can be joined may depend on the order: which classes exist on the way, and whether
+//! copies that block each other can go at once. A set counts as impossible if two orders fail.
+//!
 //! Reductions: each connected set of affinities is a problem of its own; one that a greedy pass
 //! joins entirely needs no solver; and an affinity has no variable until it is in a cut.
 //!

@@ -72,7 +72,7 @@ struct CodeAttempt<'a, 'f> {
 impl Attempt for CodeAttempt<'_, '_> {
     fn join(&mut self, edge: Edge) -> Result<(), Obstacle> {
         self.joiner.join(self.copies[edge]).map_err(|refusal| match refusal {
-            Refusal::Clobber { at, .. } => {
+            Refusal::Clobber { at, .. } | Refusal::Interference { at, .. } => {
                 self.edges.get(&at.number()).map_or(Obstacle::Conflict, |&it| Obstacle::Copy(it))
             }
             _ => Obstacle::Conflict,

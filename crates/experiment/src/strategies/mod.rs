@@ -6,6 +6,7 @@ mod llvm;
 mod passes;
 
 pub(crate) use self::allocators::have_same_spiller;
+pub(crate) use self::coalescers::SharedCoalescer;
 use crate::Registry;
 
 pub(crate) const DEFAULT_LOWERING: &str = "split-critical";

@@ -22,6 +22,8 @@ pub(super) fn cheap_source(joiner: &Joiner<'_>, copy: CopyId) -> Option<Inst> {
 #[derive(Clone, Copy, Default)]
 struct Usage {
     writes: u32,
+    /// Whether a write keeps some of its lanes. Other joins may depend on this one then.
+    is_patched: bool,
     /// Whether anything but a copy reads it.
     is_operand: bool,
 }
@@ -42,6 +44,7 @@ pub(super) fn better_remade(joiner: &Joiner<'_>, copies: &[CopyId]) -> Secondary
         let [to, from] = [copy.destination, copy.source].map(|it| it.vreg().map(|it| usage[it]));
         constant.is_operand |=
             [to, from].iter().flatten().any(|it| it.writes == 1 && it.is_operand);
+        constant.is_operand |= to.is_some_and(|it| it.is_patched) || copy.alternative.is_some();
         if to.is_some_and(|it| it.writes > 1) && from.is_some_and(|it| it.writes == 1) {
             constant.exits.push(id);
         }
@@ -64,6 +67,8 @@ fn usage(joiner: &Joiner<'_>) -> SecondaryMap<VReg, Usage> {
     for step in &code.steps {
         for access in code.accesses(step) {
             usage[access.vreg].writes += u32::from(access.is_def);
+            usage[access.vreg].is_patched |=
+                access.is_def && !access.ended().contains(access.needed_after);
             usage[access.vreg].is_operand |= !access.is_def && step.role == Role::Plain;
         }
     }

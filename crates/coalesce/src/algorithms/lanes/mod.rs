@@ -7,7 +7,7 @@
 //! 3. The other copies are joined by weight. A tie comes last among equals, since it can still be
 //!    satisfied by commuting.
 //! 4. A local search revisits each copy that lost ([`search`]).
-//! 5. What is left is rematerialised, copied back, or sunk onto the edge that needs it. Reads of
+//! 5. What is left is rematerialised, copied back, or moved to a colder place. Reads of
 //!    zero registers are forwarded, and classes grow back.
 //!
 //! All steps but the search take time near the size of the function, and the search is given no
@@ -51,6 +51,7 @@ impl Coalescer for ByLanes {
         copies.into_iter().for_each(|copy| replace(joiner, copy, better_remade[copy]));
         joiner.forward_reserved_registers();
         joiner.sink_copies();
+        joiner.hoist_copies();
         joiner.inflate_classes();
         Ok(())
     }

@@ -6,9 +6,7 @@ use ralab_mir::Function;
 use ralab_syntax::write_body;
 use ralab_target::{Budget, Target};
 
-fn rounds() -> u64 {
-    std::env::var("RALAB_ROUNDS").map_or(30, |it| it.parse().expect("a number of rounds"))
-}
+use crate::rounds;
 
 fn assert_right(before: &Function, coalescer: &dyn Coalescer, options: &Options, seed: u64) {
     let mut after = before.clone();
@@ -33,7 +31,7 @@ impl Coalescer for Erratic {
     }
 
     fn commutes(&self) -> bool {
-        self.0 % 3 != 0
+        !self.0.is_multiple_of(3)
     }
 
     fn coalesce(&self, joiner: &mut Joiner<'_>) -> Result<(), CoalesceError> {
@@ -41,6 +39,7 @@ impl Coalescer for Erratic {
         joiner.forward_reserved_registers();
         joiner.inflate_classes();
         joiner.sink_copies();
+        joiner.hoist_copies();
         for _ in 0..2 {
             let copies = joiner.copies();
             for _ in 0..2 * copies.len() {

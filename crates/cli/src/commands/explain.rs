@@ -1,0 +1,72 @@
+//! `ralab explain`.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use ralab_experiment::{Kind, Pipeline, Registry};
+use ralab_live::Frequencies;
+use ralab_mir::{Function, Inst, Module};
+
+use super::{Fallible, Outcome};
+use crate::arguments::{Coalescing, Reading, function_named};
+use crate::output;
+
+/// Say what became of each copy of a function, and why
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  ralab explain builtin/x86-64/hash --function sha256_block --coalescer briggs --regs 8")]
+pub struct Arguments {
+    /// The MIR file
+    file: PathBuf,
+    /// The function [default: the only one]
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+    #[command(flatten)]
+    strategies: Coalescing,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+pub fn run(arguments: Arguments, registry: &Registry) -> Fallible {
+    let module = arguments.reading.read(&arguments.file)?;
+    let function = function_named(&module, arguments.function.as_deref())?.clone();
+    let configuration = arguments.strategies.configuration();
+    let mut pipeline = Pipeline::new(registry, &configuration)?;
+    pipeline.settings.explain = true;
+    let trial = pipeline.run(Module { functions: vec![function], ..module })?.remove(0);
+    if let Some(at) = trial.history.iter().position(|it| it.kind == Kind::Coalescer) {
+        let before = trial.history[..at].last().map_or(&trial.input, |it| &it.function);
+        let reasons = trial.history[at].reasons.as_deref();
+        let reasons =
+            reasons.ok_or_else(|| format!("`{}` gives no reasons", configuration.coalescer))?;
+        output::print(copies(before, &trial.history[at].function, reasons)?)?;
+    }
+    if let Some(failure) = &trial.failure {
+        output::note(&failure.detail);
+    }
+    Ok(Outcome::failed_if(trial.status().is_failure()))
+}
+
+/// Each copy of `before` under its block, with its weight and its reason.
+fn copies(before: &Function, after: &Function, reasons: &[(Inst, String)]) -> Fallible<String> {
+    let reasons: HashMap<_, _> = reasons.iter().map(|(inst, reason)| (*inst, reason)).collect();
+    let frequencies = Frequencies::of(before);
+    let (mut text, mut last_block) = (String::new(), None);
+    for (block, inst) in before.code() {
+        let Some(reason) = reasons.get(&inst) else { continue };
+        if last_block.replace(block) != Some(block) {
+            writeln!(text, "bb.{}:", before[block].number)?;
+        }
+        let moves = before[inst].as_copy().map_or(1, |(to, from)| before.moves(&to, &from));
+        let weight = frequencies.block(block) * f64::from(moves);
+        writeln!(text, "{weight:>10.2}  {}\n{:14}{reason}", before.display_inst(inst), "")?;
+    }
+    let [before, after] = [before, after].map(ralab_measure::count_costs);
+    for measure in
+        [ralab_measure::Measure::WeightedMoves, ralab_measure::Measure::WeightedVirtualMoves]
+    {
+        writeln!(text, "{}: {:.2} -> {:.2}", measure.title(), before[measure], after[measure])?;
+    }
+    Ok(text)
+}

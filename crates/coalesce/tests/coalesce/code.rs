@@ -1,0 +1,179 @@
+//! What becomes of the copies of small functions.
+
+use ralab_coalesce::{Options, coalesce, coalescer_named, coalescers};
+use ralab_mir::Function;
+use ralab_syntax::{ReadOptions, read_body, read_file, write_body};
+
+/// The outcome of each copy between virtual registers, once the checker has accepted the result.
+fn outcomes_with(name: &str, target: &str, body: &str, lanes: bool) -> String {
+    let before = read_body(target, body).unwrap();
+    let (mut after, mut options) = (before.clone(), Options::default());
+    (options.lanes, options.explain) = (lanes, true);
+    let report = coalesce(&mut after, coalescer_named(name).unwrap(), &options).unwrap();
+    let verdict = ralab_check::check(&before, &after);
+    assert!(verdict.is_right(), "{verdict}\n{}", write_body(&after));
+    let decisions = report.decisions.values().filter(|it| !it.text.contains('$'));
+    decisions.map(|it| it.outcome.name()).collect::<Vec<_>>().join(" ")
+}
+
+fn outcomes(name: &str, target: &str, body: &str) -> String {
+    outcomes_with(name, target, body, true)
+}
+
+const BUILD_A_PAIR: &str = "bb.0:
+  liveins: $x0
+  %p:gpr64sp = COPY $x0
+  %a:fpr64 = LDRDui %p, 0
+  %b:fpr64 = LDRDui %p, 1
+  undef %t.dsub0:dd = COPY %a
+  %t.dsub1:dd = COPY %b
+  ST1Twov1d %t, %p
+  RET_ReallyLR";
+
+#[test]
+fn elements_are_joined_into_a_tuple_by_every_coalescer() {
+    for coalescer in coalescers().iter().filter(|it| it.name() != "none") {
+        assert_eq!(outcomes(coalescer.name(), "aarch64", BUILD_A_PAIR), "joined joined");
+    }
+}
+
+#[test]
+fn without_lanes_the_elements_interfere() {
+    assert_eq!(outcomes_with("lanes", "aarch64", BUILD_A_PAIR, false), "joined kept");
+}
+
+#[test]
+fn a_tuple_copy_moves_only_the_element_that_is_kept() {
+    let body = "bb.0:
+      liveins: $x0
+      %p:gpr64sp = COPY $x0
+      %t:dd = LD1Twov1d %p
+      %u:dd = COPY %t
+      %u.dsub1:dd = LDRDui %p, 2
+      ST1Twov1d %u, %p
+      ST1Twov1d %t, %p
+      RET_ReallyLR";
+    assert_eq!(outcomes("joinvals", "aarch64", body), "kept");
+    assert_eq!(outcomes("lanes", "aarch64", body), "narrowed");
+}
+
+#[test]
+fn a_tie_goes_to_the_input_that_dies() {
+    let body = "bb.0:
+      liveins: $edi, $esi
+      %x:gr32 = COPY $edi
+      %y:gr32 = COPY $esi
+      %a:gr32 = COPY %x
+      %a:gr32 = ADD32rr %a, %y, implicit-def $eflags
+      $eax = COPY %a
+      $edx = COPY %x
+      RET 0, $eax, $edx";
+    assert_eq!(outcomes("chaitin", "x86-64", body), "kept");
+    assert_eq!(outcomes("joinvals", "x86-64", body), "commuted");
+    assert_eq!(outcomes("lanes", "x86-64", body), "commuted");
+}
+
+#[test]
+fn a_constant_is_made_again_only_where_the_flags_are_dead() {
+    let body = |middle: &str| {
+        format!(
+            "bb.0:
+              liveins: $edi
+              %x:gr32 = COPY $edi
+              %zero:gr32 = MOV32r0 implicit-def $eflags
+              CMP32ri %x, 7, implicit-def $eflags
+              {middle}
+              $eax = COPY %a
+              $edx = COPY %zero
+              RET 0, $eax, $edx"
+        )
+    };
+    let dead = body("%a:gr32 = COPY %zero\n%a:gr32 = SUB32rr %a, %x, implicit-def $eflags");
+    let live = body(
+        "%a:gr32 = COPY %zero\n%a:gr32 = SBB32rr %a, %x, implicit-def $eflags, implicit $eflags",
+    );
+    assert_eq!(outcomes("lanes", "x86-64", &dead), "rematerialised");
+    assert_eq!(outcomes("lanes", "x86-64", &live), "kept");
+}
+
+#[test]
+fn a_narrow_write_does_not_share_a_register_with_a_live_top() {
+    let body = "bb.0:
+      liveins: $rdi
+      %w:gr64 = COPY $rdi
+      %a:gr32 = COPY %w.sub_32bit
+      %a:gr32 = NOT32r %a
+      $rax = COPY %w
+      $edx = COPY %a
+      RET 0, $rax, $edx";
+    assert_eq!(outcomes("chaitin", "x86-64", body), "kept");
+}
+
+#[test]
+fn joinvals_merges_values_at_a_meeting_where_boissinot_sees_two() {
+    let body = "bb.0:
+      successors: %bb.1, %bb.2
+      liveins: $x10
+      %x:gpr = COPY $x10
+      %y:gpr = IMPLICIT_DEF
+      BEQ %x, $x0, %bb.2
+    bb.1:
+      %y:gpr = COPY %x
+    bb.2:
+      $x10 = ADD %x, %y
+      PseudoRET implicit $x10";
+    assert_eq!(outcomes("boissinot", "riscv64", body), "kept");
+    assert_eq!(outcomes("joinvals", "riscv64", body), "joined");
+}
+
+#[test]
+fn a_copy_that_the_back_edge_undoes_leaves_the_loop() {
+    let body = "bb.0:
+      liveins: $x10
+      %old:gpr = COPY $x10
+    bb.1:
+      successors: %bb.1, %bb.2
+      %new:gpr = COPY %old
+      %new:gpr = ADDI %new, 8
+      SD %new, %old, 0
+      %old:gpr = COPY %new
+      BNE %new, $x0, %bb.1
+    bb.2:
+      PseudoRET";
+    assert_eq!(outcomes("lanes", "riscv64", body), "moved kept");
+}
+
+#[test]
+fn a_copy_that_one_exit_needs_sinks_there() {
+    let body = "bb.0:
+      successors: %bb.1, %bb.2
+      liveins: $x10
+      %x:gpr = COPY $x10
+      %y:gpr = COPY %x
+      BEQ %x, $x0, %bb.2
+    bb.1:
+      %y:gpr = ADDI %y, 1
+      SD %x, %y, 0
+    bb.2:
+      PseudoRET";
+    let joined_first = outcomes("chaitin", "riscv64", body);
+    assert_eq!((&*joined_first, &*outcomes("lanes", "riscv64", body)), ("kept", "moved"));
+}
+
+fn case_2012() -> Function {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../datasets/cases/2012/before.txt");
+    read_file(std::path::Path::new(path), &ReadOptions::default()).unwrap().functions.remove(0)
+}
+
+#[test]
+fn only_the_faulty_copy_back_empties_the_loop_of_2012() {
+    let before = case_2012();
+    for name in ["joinvals", "buggy-2012"] {
+        let mut after = before.clone();
+        coalesce(&mut after, coalescer_named(name).unwrap(), &Options::default()).unwrap();
+        let body = &after[*after.layout.last().unwrap()].insts;
+        let is_emptied = body.iter().all(|&inst| after[inst].as_copy().is_none());
+        let is_wrong = ralab_check::check(&before, &after).is_wrong();
+        assert_eq!([is_emptied, is_wrong], [name == "buggy-2012"; 2], "{}", write_body(&after));
+    }
+}
