@@ -182,8 +182,8 @@ impl<'r, R: Referee> Search<'r, R> {
             let graph = problem.graph();
             let core: FxHashSet<_> = graph.core().into_iter().collect();
             let excused: FxHashSet<_> = old_core.into_iter().map(|it| graph.find(it)).collect();
-            let touches =
-                |&edge: &Edge| graph.ends(affinities[edge]).iter().any(|it| core.contains(it));
+            let is_stuck = |&node: &_| core.contains(&node) || graph.is_precoloured(node);
+            let touches = |&edge: &Edge| graph.ends(affinities[edge]).iter().any(is_stuck);
             let cut_one = joins.iter().copied().filter(touches).collect();
             let left = (0..affinities.len()).filter(|&edge| !problem.is_joined(affinities[edge]));
             let or_join = left.filter(touches).collect();
