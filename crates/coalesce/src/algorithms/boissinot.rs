@@ -10,7 +10,7 @@
 //!
 //! Departures: values are by lane, and a meeting of paths counts as a definition, so the input
 //! need not be in SSA form. The walk is linear in both classes, and so quadratic on a class that
-//! grows one register at a time; it is skipped when one class is far larger, and the joiner's
+//! grows one register at a time; it is skipped for large classes, where the joiner's
 //! lookup decides alone. The paper's last pass, which shares equal copies, is the joiner's removal
 //! of redundant ones.
 
@@ -22,8 +22,8 @@ use super::until_settled;
 use crate::flow::{Span, Start};
 use crate::{CoalesceError, Coalescer, Joiner, Plan, Refusal};
 
-/// The walk is made if the larger class has at most this many times the smaller one's registers.
-const IMBALANCE: usize = 8;
+/// The walk is made if the two classes have at most this many registers.
+const WALK_LIMIT: usize = 48;
 
 pub(super) struct Boissinot;
 
@@ -71,7 +71,7 @@ struct Ancestor {
 
 fn walk(joiner: &Joiner<'_>, dominators: &Dominators, plan: &Plan) -> Result<(), Refusal> {
     let [a, b] = plan.webs().map(|web| joiner.members(web).len());
-    if a.max(b) > IMBALANCE * a.min(b) {
+    if a + b > WALK_LIMIT {
         return Ok(());
     }
     let mut stack: Vec<Ancestor> = Vec::new();
