@@ -255,6 +255,21 @@ fn fold(
     };
     let is_scalar =
         round_up(target, function[vreg].class, lanes) == target.lanes(function[vreg].class);
-    let found = folds.iter().position(suits).filter(|_| is_uniform && is_covered && is_scalar)?;
+    // A move between banks folds into a plain spill or reload, and could not be told from one.
+    let bank =
+        |operand: &RegOperand| function.operand_class(operand).map(|it| target.class(it).bank);
+    let is_crossing = |fold: &Fold| {
+        let mut others = data
+            .regs()
+            .filter(|&other| bank(other) != own.clone().next().and_then(|it| bank(it.1)));
+        others.any(|other| {
+            let form = function.operand_class(other).and_then(|it| function.machine.spill_form(it));
+            form.is_some_and(|it| [it.load.opcode, it.store.opcode].contains(&fold.template.opcode))
+        })
+    };
+    let found = folds
+        .iter()
+        .position(|fold| suits(fold) && !is_crossing(fold))
+        .filter(|_| is_uniform && is_covered && is_scalar)?;
     Some(Escape::Fold(found as u8))
 }

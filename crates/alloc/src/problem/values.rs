@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use ralab_live::LiveIntervals;
+use ralab_live::{LiveIntervals, Precision};
 use ralab_mir::{Function, Inst, InstData, Reg, RegOperand, SecondaryMap, VReg};
 use ralab_target::{Class, Lanes, PReg, Target};
 use smallvec::SmallVec;
@@ -451,18 +451,20 @@ impl Builder<'_> {
             }
         }
         let live_before = lanes_at(stretches, early.previous()) & lanes_at(stretches, early);
-        if writes == target.lanes(class) || writes.is_empty() {
-            let reads = round_up(target, class, reads) & live_before;
+        let all = target.lanes(class);
+        let follows_lanes = self.intervals.precision() == Precision::Lanes;
+        let rounded = |lanes: Lanes| {
+            if follows_lanes || lanes.is_empty() { round_up(target, class, lanes) } else { all }
+        };
+        if writes == all || writes.is_empty() {
+            let reads = rounded(reads) & live_before;
             let is_joined = !reads.is_empty() && (is_tied || written_at == early);
             return Access { reads, writes, written_at, is_joined };
         }
         // The rest of a grain that is partly written must be in the register beforehand.
-        let follows_lanes = self.intervals.precision() == ralab_live::Precision::Lanes;
-        let grains =
-            if follows_lanes { round_up(target, class, writes) } else { target.lanes(class) };
-        let kept = if keeps_rest { grains - writes } else { Lanes::NONE };
-        let reads = round_up(target, class, reads | kept) & live_before;
-        Access { reads, writes: grains, written_at, is_joined: !live_before.is_empty() }
+        let kept = if keeps_rest { rounded(writes) - writes } else { Lanes::NONE };
+        let reads = rounded(reads | kept) & live_before;
+        Access { reads, writes: rounded(writes), written_at, is_joined: !live_before.is_empty() }
     }
 
     fn partner(&self, vreg: VReg, inst: Inst) -> Option<Partner> {

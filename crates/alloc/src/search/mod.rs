@@ -41,6 +41,18 @@ pub enum Objective {
     Registers,
 }
 
+impl std::str::FromStr for Objective {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Objective, Self::Err> {
+        match name {
+            "cost" => Ok(Objective::Cost),
+            "registers" => Ok(Objective::Registers),
+            _ => Err("it is `cost` or `registers`"),
+        }
+    }
+}
+
 impl Default for Search {
     fn default() -> Search {
         Search { objective: None, effort: 1.0, seed: 0 }

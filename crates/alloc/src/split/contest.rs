@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::Board;
 use super::board::LEAST_GAIN;
+use super::expand::Candidate;
 use super::layout::{Layout, Posed};
 use crate::Span;
 use crate::mincut::{MinCut, Node};
@@ -24,35 +25,86 @@ enum WayOut<'a> {
     Retreat { layout: Layout<'a>, open: BitVec, posed: Posed },
 }
 
+/// A new division of a register, and what the cut says that it saves.
+struct Division<'a> {
+    gain: f64,
+    advanced: Layout<'a>,
+    /// Each with the places that it retreats to, or none if it moves whole.
+    losers: Vec<(VReg, Option<Layout<'a>>)>,
+}
+
 impl<'a> Board<'a> {
-    /// Tries to take each of the `count` most promising registers. The holders' losses count
-    /// `discount` times in the cut, since they may find other registers afterwards.
+    /// Tries to take the `count` most promising registers, those that cost their holders least
+    /// first. The holders' losses count `discount` times in the cut, since they may find other
+    /// registers afterwards.
     pub fn contest(&mut self, vreg: VReg, count: usize, discount: f64) -> bool {
         let is_over = |board: &Self| board.excess(vreg) <= LEAST_GAIN || board.work_left() == 0;
         if is_over(self) {
             return false;
         }
-        let layout = Layout::of(self, self.problem.value(vreg));
         let mut relocations = Relocations::default();
-        self.lift(vreg);
-        let mut candidates = self.candidates(&layout, &mut |span, reg| {
-            self.can_clear(vreg, span, reg, &mut relocations)
-        });
-        layout.commit(self);
-        candidates.retain(|it| self.assignment.saving_cost(it.reg) == 0.0);
-        self.spend(2 * candidates.len() * layout.labels.len() + 8 * relocations.len());
+        let mut gains = self.estimates(vreg, count, discount, &mut relocations);
+        gains.sort_by(|a, b| b.0.total_cmp(&a.0));
         let mut has_won = false;
-        for at in self.rank(&layout, &candidates, 1.0).into_iter().rev().take(count) {
-            if !is_over(self)
-                && self.trial(0.0, |board, _| {
-                    board.take(vreg, candidates[at].reg, discount, &mut relocations)
-                })
-            {
+        for (_, reg) in gains {
+            let take = |board: &mut Self, _| {
+                let layout = Layout::of(board, board.problem.value(vreg));
+                board.lift(vreg);
+                let division = board.divide(&layout, reg, discount, &mut relocations);
+                division.map(|division| board.carry_out(&division, reg)).is_some()
+            };
+            if !is_over(self) && self.trial(0.0, take) {
                 has_won = true;
                 relocations.clear();
             }
         }
         has_won
+    }
+
+    /// What taking each of the `count` most promising registers would save, if anything.
+    fn estimates(
+        &mut self,
+        vreg: VReg,
+        count: usize,
+        discount: f64,
+        relocations: &mut Relocations,
+    ) -> Vec<(f64, PReg)> {
+        let layout = Layout::of(self, self.problem.value(vreg));
+        self.lift(vreg);
+        let mut candidates =
+            self.candidates(&layout, &mut |span, reg| self.can_clear(vreg, span, reg, relocations));
+        candidates.retain(|it| self.assignment.saving_cost(it.reg) == 0.0);
+        self.spend(2 * candidates.len() * layout.labels.len() + 8 * relocations.len());
+        let mut ranking = self.rank(&layout, &candidates, 1.0);
+        if ranking.len() > count {
+            let own = layout.value.spill_cost();
+            for (promise, at) in &mut ranking {
+                *promise /=
+                    1.0 + self.burden(&layout, &candidates[*at], relocations) / (own + LEAST_GAIN);
+            }
+            ranking.sort_by(|a, b| a.0.total_cmp(&b.0));
+        }
+        let regs = ranking.iter().rev().take(count).map(|ranked| candidates[ranked.1].reg);
+        let gains = regs
+            .filter_map(|reg| Some((self.divide(&layout, reg, discount, relocations)?.gain, reg)));
+        let gains = gains.collect();
+        layout.commit(self);
+        gains
+    }
+
+    /// The spill cost of the dearest holder that would have to retreat from an operand.
+    fn burden(
+        &self,
+        layout: &Layout<'a>,
+        candidate: &Candidate,
+        relocations: &mut Relocations,
+    ) -> f64 {
+        let sites = candidate.open.iter_ones().map(|site| layout.web.sites[site]);
+        let operands = sites.filter(|site| site.occurrence.is_some());
+        let holders = operands
+            .flat_map(|site| self.assignment.rivals(layout.value.vreg(), site.span, candidate.reg));
+        let stuck = holders.filter(|holder| self.relocation(holder.0, relocations).is_none());
+        stuck.map(|holder| self.problem.value(holder.0).spill_cost()).fold(0.0, f64::max)
     }
 
     fn relocation(&self, holder: VReg, known: &mut Relocations) -> Option<f64> {
@@ -82,16 +134,15 @@ impl<'a> Board<'a> {
             && self.assignment.rivals(vreg, span, reg).all(can_leave)
     }
 
-    /// Divides `reg` anew between a value and those that hold it. Only for use in a trial.
-    fn take(
+    /// The best division of `reg` between a value, which is off the board, and those that hold it.
+    fn divide(
         &mut self,
-        vreg: VReg,
+        layout: &Layout<'a>,
         reg: PReg,
         discount: f64,
         relocations: &mut Relocations,
-    ) -> bool {
-        let layout = Layout::of(self, self.problem.value(vreg));
-        self.lift(vreg);
+    ) -> Option<Division<'a>> {
+        let vreg = layout.value.vreg();
         let is_clear = |site: &crate::web::Site<'_>| {
             site.occurrence.is_none_or(|it| self.problem.accepts(layout.value, it, reg))
                 && self.can_clear(vreg, site.span, reg, relocations)
@@ -129,7 +180,15 @@ impl<'a> Board<'a> {
             })
             .collect();
         self.graph = graph;
-        advanced.map(|advanced| self.carry_out(&advanced, reg, &losers)).is_some()
+        let advanced = advanced?;
+        let loss = |(loser, retreated): &(VReg, Option<Layout<'a>>)| match retreated {
+            Some(new) => new.cost(self, 0.0) - self.cost(*loser),
+            None => relocations[loser].unwrap_or(0.0),
+        };
+        let gain = layout.cost(self, 0.0)
+            - advanced.cost(self, 0.0)
+            - discount * losers.iter().map(loss).sum::<f64>();
+        Some(Division { gain, advanced, losers })
     }
 
     fn pose_way_out(
@@ -169,12 +228,7 @@ impl<'a> Board<'a> {
         }
     }
 
-    fn carry_out(
-        &mut self,
-        advanced: &Layout<'a>,
-        reg: PReg,
-        losers: &[(VReg, Option<Layout<'a>>)],
-    ) {
+    fn carry_out(&mut self, Division { advanced, losers, .. }: &Division<'a>, reg: PReg) {
         let (problem, vreg) = (self.problem, advanced.value.vreg());
         for (loser, retreated) in losers {
             match retreated {

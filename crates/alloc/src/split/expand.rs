@@ -44,7 +44,7 @@ impl<'a> Board<'a> {
         }
         let mut ranking = self.rank(&layout, &candidates, share);
         let (mut latest, mut failures) = (None, 0);
-        while let Some(at) = ranking.pop().filter(|_| failures < PATIENCE) {
+        while let Some((_, at)) = ranking.pop().filter(|_| failures < PATIENCE) {
             let Candidate { reg, open } = &candidates[at];
             if latest == Some(at) {
                 continue;
@@ -92,13 +92,13 @@ impl<'a> Board<'a> {
         candidates
     }
 
-    /// The candidates that could save anything, the most promising last.
+    /// The candidates that could save anything, each with its promise, the most promising last.
     pub(super) fn rank(
         &self,
         layout: &Layout<'a>,
         candidates: &[Candidate],
         share: f64,
-    ) -> Vec<usize> {
+    ) -> Vec<(f64, usize)> {
         let labels = &layout.labels;
         let sites =
             (0..labels.len()).map(|site| (site, layout.site_cost(self, site, labels[site])));
@@ -142,7 +142,7 @@ impl<'a> Board<'a> {
             candidates.iter().enumerate().rev().filter_map(|(at, it)| Some((promise(it)?, at)));
         let mut promises: Vec<_> = promises.collect();
         promises.sort_by(|a, b| a.0.total_cmp(&b.0));
-        promises.into_iter().map(|promise| promise.1).collect()
+        promises
     }
 
     fn expanded(

@@ -24,7 +24,7 @@ mod whole;
 
 pub(crate) use board::{Board, LEAST_GAIN};
 pub use policy::{DefaultPolicy, Policy};
-use ralab_mir::VReg;
+use ralab_mir::{SecondaryMap, VReg};
 pub(crate) use repair::{close_saved_registers, move_chunk, recolour};
 
 use crate::{AllocError, Allocator, Assignment, Problem};
@@ -51,6 +51,8 @@ impl Default for Split {
 const WORK_PER_POINT: u64 = 200;
 /// How many registers a value may try to take from their holders.
 const CONTESTS: usize = 3;
+/// How often those that lose a register may contest another.
+const ROUNDS: usize = 3;
 
 impl Allocator for Split {
     fn name(&self) -> &str {
@@ -82,13 +84,27 @@ pub(crate) fn run(board: &mut Board<'_>, policy: &dyn Policy) {
 }
 
 fn split_all(board: &mut Board<'_>, mut waiting: Vec<VReg>, policy: &dyn Policy) {
+    if waiting.is_empty() {
+        return;
+    }
     let weight = |&vreg: &VReg| policy.weight(board.problem.value(vreg));
     waiting.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
     for &vreg in &waiting {
         board.improve(vreg, repair::SHARED_SAVING);
     }
-    waiting.sort_by(|&a, &b| board.excess(b).total_cmp(&board.excess(a)));
-    for vreg in waiting {
-        board.contest(vreg, CONTESTS, 1.0);
+    let mut known_costs = SecondaryMap::<VReg, f64>::new();
+    for _ in 0..ROUNDS {
+        let is_new = |&vreg: &VReg| {
+            board.assignment.whole(vreg).is_none()
+                && board.cost(vreg) > known_costs[vreg] + LEAST_GAIN
+        };
+        let contenders: Vec<_> = board.dearest_first().into_iter().filter(is_new).collect();
+        if contenders.is_empty() {
+            break;
+        }
+        for vreg in contenders {
+            board.contest(vreg, CONTESTS, 1.0);
+            known_costs[vreg] = board.cost(vreg);
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ralab_alloc::{AllocError, Allocator, Options};
+use ralab_alloc::{AllocError, Allocator, Options, Search};
 
 use crate::{Bound, Choice, Failure, Findings, Kind, Parameters, Registry, Status, Strategy};
 
@@ -19,9 +19,20 @@ const SWITCHES: [Switch; 6] = [
 ];
 
 pub(super) fn register(registry: &mut Registry) {
-    for allocator in ralab_alloc::allocators() {
+    let search = Search::default();
+    for allocator in ralab_alloc::allocators().into_iter().filter(|it| it.name() != search.name()) {
         registry.add_allocator(allocator);
     }
+    registry.add(Kind::Allocator, search.name(), search.summary(), |parameters| {
+        let mut search = Search::default();
+        search.objective = parameters.get("objective")?;
+        search.effort = parameters.get("effort")?.unwrap_or(search.effort);
+        search.seed = parameters.get("seed")?.unwrap_or(search.seed);
+        if !(0.0..=1000.0).contains(&search.effort) {
+            return Err(format!("`effort` is from 0 to 1000, not {}", search.effort));
+        }
+        Strategy::allocator(Arc::new(search), parameters)
+    });
 }
 
 impl Registry {
