@@ -63,8 +63,11 @@ static json::Object describe(const Recipe &recipe) {
   json::Object frame = recipe.frame;
   frame["stack_align"] = probe.stackAlign();
   json::Array banks, variants;
-  for (json::Object bank : recipe.banks)
+  for (json::Object bank : recipe.banks) {
+    if (recipe.isGpu)
+      bank["sets_occupancy"] = true;
     banks.push_back(std::move(bank));
+  }
   for (const Variant &variant : recipe.variants)
     variants.push_back(describeVariant(recipe, variant, file));
   json::Object notation{{"tracks_lanes", probe.function->getSubtarget().enableSubRegLiveness()},

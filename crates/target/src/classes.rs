@@ -49,6 +49,8 @@ pub struct BankData {
     pub class: Class,
     /// The class whose registers the hardware hands out, and "registers used" is counted in.
     pub granted_as: Class,
+    /// Whether using fewer of its registers lets more threads run, as on a GPU.
+    pub sets_occupancy: bool,
 }
 
 pub(crate) struct Classes {
@@ -393,7 +395,8 @@ impl Classes {
         for bank in banks {
             let class = self.named(&bank.class)?;
             let granted_as = self.named(bank.granted_as.as_ref().unwrap_or(&bank.class))?;
-            let id = self.banks.push(BankData { name: bank.name.clone(), class, granted_as });
+            let (name, sets_occupancy) = (bank.name.clone(), bank.sets_occupancy);
+            let id = self.banks.push(BankData { name, class, granted_as, sets_occupancy });
             for &reg in &self.table[class.index()].registers {
                 for cell in registers.cells_of(reg) {
                     bank_of_cell[cell.index()].get_or_insert(id);

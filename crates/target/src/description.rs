@@ -85,6 +85,8 @@ pub struct Bank {
     pub name: String,
     pub class: String,
     pub granted_as: Option<String>,
+    #[serde(default)]
+    pub sets_occupancy: bool,
 }
 
 /// Opcodes of one signature.

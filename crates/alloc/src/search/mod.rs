@@ -87,7 +87,7 @@ impl Allocator for Search {
         problem: &'a Problem<'a>,
         assignment: &mut Assignment<'a>,
     ) -> Result<(), AllocError> {
-        let is_gpu = problem.function().machine.callee_saved().is_empty();
+        let is_gpu = problem.target().banks().any(|(_, bank)| bank.sets_occupancy);
         let objective =
             self.objective.unwrap_or(if is_gpu { Objective::Registers } else { Objective::Cost });
 
