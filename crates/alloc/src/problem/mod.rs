@@ -1,5 +1,6 @@
 //! A function as an allocator sees it: values, where they live, and what their operands need.
 
+mod builder;
 mod derived;
 mod escapes;
 mod fixed;
