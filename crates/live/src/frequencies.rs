@@ -1,18 +1,19 @@
 //! How often each block runs for one call of the function.
 //!
 //! The frequencies solve the flow equations: a block runs as often as its incoming edges are
-//! taken. Two conventions are LLVM's: an edge of probability zero counts as the smallest one that
-//! can be written, and a loop with no way out runs 4096 times.
+//! taken. Three conventions are LLVM's: an edge of probability zero counts as the smallest one that
+//! can be written, a loop with no way out runs 4096 times, and shares are rounded to 31 bits.
 //!
 //! On a reducible graph the method is that of Wu and Larus, "Static Branch Frequency and Program
 //! Profile Analysis" (1994): each loop, innermost first, is reduced to a trip count and a share
 //! for each exit. On an irreducible graph, where LLVM approximates, the equations are solved
-//! exactly by elimination in post-order. Neither method subtracts, so rare exits lose no precision.
+//! exactly by elimination in post-order. Neither method subtracts one frequency from another.
 
 use std::collections::BTreeMap;
 
 use cranelift_entity::SecondaryMap;
-use ralab_mir::{Block, Edge, Function};
+use ralab_mir::{Block, Edge, Function, Probability};
+use smallvec::SmallVec;
 
 use crate::{Cfg, Loop, Loops};
 
@@ -30,8 +31,11 @@ impl Frequencies {
     /// Works the frequencies out from the branch probabilities.
     pub fn compute(function: &Function, cfg: &Cfg, loops: &Loops) -> Frequencies {
         let is_reducible = !loops.iter().any(|it| loops.is_irreducible(it));
-        let blocks =
-            if is_reducible { by_loops(function, loops) } else { by_elimination(function, cfg) };
+        let blocks = if is_reducible {
+            by_loops(function, cfg, loops)
+        } else {
+            by_elimination(function, cfg)
+        };
         Frequencies { blocks }
     }
 
@@ -71,15 +75,35 @@ fn trips(leaving: f64) -> f64 {
     if leaving > 0.0 { leaving.recip().min(LIMIT) } else { ENDLESS_TRIPS }
 }
 
+type Shares = SmallVec<[(Block, f64); 2]>;
+
+/// Turns weights into shares as LLVM does: in reverse post-order, each takes a 31-bit fraction of
+/// what is left. The rounding shows only in the rarest edges, but there it is a large part, and
+/// the trips of a loop that has no other exits follow from it.
+fn rounded_shares(cfg: &Cfg, mut weights: Shares) -> Shares {
+    let one = f64::from(Probability::ONE.0);
+    weights.sort_by_key(|weight| cfg.rank(weight.0));
+    let total: f64 = weights.iter().map(|weight| weight.1).sum();
+    let unit = if total < 2.0 * one { 1.0 } else { (total.log2().floor() - 30.0).exp2() };
+    weights.iter_mut().for_each(|weight| weight.1 = (weight.1 / unit).round().max(1.0));
+    let (mut weight_left, mut share_left) = (weights.iter().map(|it| it.1).sum::<f64>(), 1.0);
+    for (_, weight) in &mut weights {
+        let fraction = (*weight / weight_left * one).round() / one;
+        weight_left -= std::mem::replace(weight, share_left * fraction);
+        share_left *= 1.0 - fraction;
+    }
+    weights
+}
+
 /// A loop as the code around it sees it.
 #[derive(Clone, Default)]
 struct Summary {
     trips: f64,
     /// Where one entry leaves to.
-    exits: Vec<(Block, f64)>,
+    exits: Shares,
 }
 
-fn by_loops(function: &Function, loops: &Loops) -> SecondaryMap<Block, f64> {
+fn by_loops(function: &Function, cfg: &Cfg, loops: &Loops) -> SecondaryMap<Block, f64> {
     // How often each block is reached on one trip of the closest loop that it does not head.
     let mut runs = SecondaryMap::<Block, f64>::with_capacity(function.blocks.len());
     let mut summaries = SecondaryMap::<Loop, Summary>::new();
@@ -99,11 +123,13 @@ fn by_loops(function: &Function, loops: &Loops) -> SecondaryMap<Block, f64> {
                 std::mem::take(&mut summaries[inner].exits).into_iter().for_each(pass_on);
                 rest = &rest[loops.blocks(inner).len()..];
             } else {
-                shares(function, block).for_each(pass_on);
+                let edges = function[block].successors.iter();
+                let weights = edges.map(|edge| (edge.to, f64::from(edge.probability.0)));
+                rounded_shares(cfg, weights.collect()).into_iter().for_each(pass_on);
                 rest = &rest[1..];
             }
         }
-        current.inspect(|&it| summaries[it] = summarise(exits));
+        current.inspect(|&it| summaries[it] = summarise(cfg, exits));
     }
     for &block in loops.order() {
         let (around, trips) = match loops.headed_by(block) {
@@ -116,11 +142,15 @@ fn by_loops(function: &Function, loops: &Loops) -> SecondaryMap<Block, f64> {
     runs
 }
 
-fn summarise(mut exits: Vec<(Block, f64)>) -> Summary {
+fn summarise(cfg: &Cfg, mut exits: Vec<(Block, f64)>) -> Summary {
+    /// LLVM's weight for a whole trip.
+    const TRIP: f64 = u64::MAX as f64;
     exits.sort_by_key(|exit| exit.0);
-    let trips = trips(exits.iter().map(|exit| exit.1).sum());
-    let merge = |same: &[(Block, f64)]| (same[0].0, same.iter().map(|it| it.1 * trips).sum());
-    Summary { trips, exits: exits.chunk_by(|a, b| a.0 == b.0).map(merge).collect() }
+    let merge = |same: &[(Block, f64)]| (same[0].0, same.iter().map(|it| it.1 * TRIP).sum());
+    Summary {
+        trips: trips(exits.iter().map(|exit| exit.1).sum()),
+        exits: rounded_shares(cfg, exits.chunk_by(|a, b| a.0 == b.0).map(merge).collect()),
+    }
 }
 
 /// What is left of a block's equation once all later blocks are eliminated. Blocks are known by

@@ -43,7 +43,17 @@ fn an_endless_loop_runs_4096_times_and_an_unreachable_block_never() {
 #[test]
 fn an_exit_of_probability_zero_is_taken_in_the_end() {
     let runs = frequencies(&["%bb.1", "%bb.1(0x80000000), %bb.2(0x00000000)", ""]);
-    assert_eq!([runs[1].round(), runs[2]], [2147483649.0, 1.0]);
+    assert_eq!([runs[1].round(), runs[2]], [2147483648.0, 1.0]);
+}
+
+#[test]
+fn an_edge_of_probability_zero_gets_what_llvms_rounding_leaves() {
+    let body = "bb.0:
+        successors: %bb.1(0x15555555), %bb.2(0x2aaaaaab), %bb.3(0x15555555), %bb.4(0x15555555), %bb.5(0x00000000), %bb.6(0x15555555)
+      bb.1:\n RET 0\n bb.2:\n RET 0\n bb.3:\n RET 0\n bb.4:\n RET 0\n bb.5:\n RET 0\n bb.6:\n RET 0";
+    let function = read_body("x86-64", body).unwrap();
+    let runs = Frequencies::of(&function).block(function.layout[5]);
+    assert_eq!(format!("{runs:.2e}"), "3.88e-10");
 }
 
 #[test]

@@ -82,12 +82,14 @@ fn frequencies_conserve_flow() {
         let (cfg, frequencies) = (Cfg::compute(&function), Frequencies::of(&function));
         let exits = function.layout.iter().filter(|&&it| function[it].successors.is_empty());
         let ending = closure(exits.copied(), |block| cfg.predecessors(block).to_vec());
+        let hottest = ending.iter().map(|&block| frequencies.block(block)).fold(0.0, f64::max);
         for block in ending {
             let sources = cfg.predecessors(block).iter();
             let inflow = sources.map(|&it| frequencies.edge(&function, it, block)).sum::<f64>()
                 + f64::from(block == function.entry());
             let runs = frequencies.block(block);
-            assert!((runs - inflow).abs() <= 1e-9 * runs, "{}: {runs} {inflow}", function.name);
+            // Each share is rounded to 31 bits.
+            assert!((runs - inflow).abs() <= 1e-8 * hottest, "{}: {runs} {inflow}", function.name);
             assert_eq!(runs > 0.0, cfg.is_reachable(block));
         }
     }

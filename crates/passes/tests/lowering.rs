@@ -19,7 +19,7 @@ fn lowered(function: &mut Function) {
 fn every_case_is_lowered_rightly_by_every_strategy() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../datasets/cases/mir");
     for entry in std::fs::read_dir(folder).unwrap() {
-        let module = read_file(&entry.unwrap().path(), &ReadOptions::default()).unwrap();
+        let module = read_file(entry.unwrap().path(), &ReadOptions::default()).unwrap();
         for &strategy in PhiStrategy::ALL {
             assert_eq!(checked(&module.functions[0], by(strategy)).stage(), Stage::Virtual);
         }

@@ -13,12 +13,18 @@ const WIDE_SWITCH: usize = 32;
 #[derive(Clone, Debug, Default)]
 pub struct PendingEdges {
     middles: Vec<Block>,
+    /// The layout just after they were split.
+    layout: Vec<Block>,
 }
 
 impl PendingEdges {
     /// Ends PHI elimination after coalescing: an edge on which no copy is left becomes whole again.
+    /// Blocks may have been added since. If another tool has renumbered them, all stay split.
     pub fn settle(self, function: &mut Function) {
-        function.unsplit_edges(&self.middles);
+        let newest = self.middles.last();
+        if function.layout.iter().filter(|&block| Some(block) <= newest).eq(&self.layout) {
+            function.unsplit_edges(&self.middles);
+        }
     }
 }
 
@@ -47,8 +53,10 @@ pub(super) fn split_edges(function: &mut Function, strategy: PhiStrategy) -> Pen
     for (&middle, &(_, to)) in middles.iter().zip(&edges) {
         function[middle].live_ins = function[to].live_ins.clone();
     }
-    let is_provisional = strategy == PhiStrategy::AfterCoalescing;
-    PendingEdges { middles: if is_provisional { middles } else { Vec::new() } }
+    match strategy {
+        PhiStrategy::AfterCoalescing => PendingEdges { middles, layout: function.layout.clone() },
+        _ => PendingEdges::default(),
+    }
 }
 
 struct Judge {
