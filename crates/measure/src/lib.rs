@@ -100,6 +100,10 @@ impl<'a> Tally<'a> {
             }
             if access.loads {
                 self.add((Measure::Reloads, Measure::WeightedReloads), 1, frequency);
+            }
+            // LLVM gives a folded read-modify-write a memory operand for its store alone.
+            let is_folded = function.target().unfolds(function[inst].opcode).next().is_some();
+            if access.loads || is_folded && function.flags(inst).contains(OpcodeFlags::LOAD) {
                 self.measures[Measure::ReloadCost] += RELOAD_COST * weight;
             }
         } else if function.is_rematerialisable(inst) {

@@ -33,6 +33,12 @@ fn a_folded_update_in_a_loop_is_a_spill_and_a_reload() {
 }
 
 #[test]
+fn an_update_that_llvm_marks_as_a_store_alone_still_costs_its_load() {
+    let body = LOOP.replace(", (load (s64) from %stack.0)", "");
+    assert_counts("x86-64", &body, &[(WeightedSpills, 5.0), (Reloads, 0.0), (ReloadCost, 16.0)]);
+}
+
+#[test]
 fn cost_is_the_sum_of_its_terms() {
     let terms = [(MoveCost, 0.2), (SpillCost, 5.0), (ReloadCost, 16.0), (RematCost, 0.8)];
     assert_counts("x86-64", LOOP, &terms);
