@@ -47,7 +47,7 @@ struct Arc {
 /// A graph that can be filled, cut and filled again. Capacities may be infinite as long as some
 /// cut is finite.
 #[derive(Default)]
-pub(crate) struct MinCut {
+pub struct MinCut {
     nodes: Vec<NodeData>,
     arcs: Vec<Arc>,
     active: VecDeque<Node>,
@@ -56,6 +56,7 @@ pub(crate) struct MinCut {
 }
 
 impl MinCut {
+    /// Removes every node.
     pub fn clear(&mut self) {
         self.nodes.clear();
         self.arcs.clear();
@@ -103,6 +104,7 @@ impl MinCut {
         self.nodes[node as usize].tree == Tree::Source
     }
 
+    /// Finds the minimum cut.
     pub fn solve(&mut self) {
         for node in 0..self.nodes.len() as Node {
             let data = &mut self.nodes[node as usize];

@@ -5,7 +5,7 @@
 //! one of those units whichever register its value gets. No assignment has more claims on a pool
 //! than the code leaves room for. The converse fails where tuples fragment the registers.
 
-use ralab_target::{Bank, Class, Lanes, Unit};
+use ralab_target::{Bank, Class, Lanes, PReg, Unit};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -18,24 +18,32 @@ pub(crate) struct Pools<'a> {
     problem: &'a Problem<'a>,
     /// For each pool and point, the units that the code neither uses nor clobbers.
     room: Vec<Vec<u32>>,
+    /// The registers that the values of each class may be in.
+    orders: FxHashMap<Class, Vec<PReg>>,
     /// The lanes of each class that claim each pool.
     claims: FxHashMap<Class, SmallVec<[(Pool, Lanes); 4]>>,
 }
 
 impl<'a> Pools<'a> {
-    pub fn new(problem: &'a Problem<'a>) -> Pools<'a> {
-        let mut classes: Vec<_> = problem.values().map(Value::class).collect();
-        classes.sort_unstable();
-        classes.dedup();
-        let pools = unit_sets(problem, &classes);
-        let claims_of = |class| {
-            let lanes = pools.iter().map(|units| claiming_lanes(problem, class, units));
+    /// With `widens`, a value may also be in the larger class that some allocators move it to.
+    pub fn new(problem: &'a Problem<'a>, widens: bool) -> Pools<'a> {
+        let mut orders = FxHashMap::<Class, Vec<PReg>>::default();
+        for value in problem.values() {
+            let order = orders.entry(value.class()).or_insert_with(|| value.order().to_vec());
+            if widens && order.len() == value.order().len() {
+                order.extend(value.wider_order());
+            }
+        }
+        let pools = unit_sets(problem, &orders);
+        let claims_of = |(&class, order): (&Class, &Vec<PReg>)| {
+            let lanes = pools.iter().map(|units| claiming_lanes(problem, class, order, units));
             (class, lanes.enumerate().filter(|claim| !claim.1.is_empty()).collect())
         };
         Pools {
             problem,
             room: pools.iter().map(|units| room(problem, units)).collect(),
-            claims: classes.into_iter().map(claims_of).collect(),
+            claims: orders.iter().map(claims_of).collect(),
+            orders,
         }
     }
 
@@ -93,7 +101,7 @@ impl<'a> Pools<'a> {
     pub fn is_lost_in(&self, value: Value<'_>, span: Span) -> bool {
         let fixed = &self.problem.fixed;
         let is_clobbered = |&reg| fixed.first_clobber(reg, span).is_some();
-        value.crosses_call() && value.order().iter().rev().all(is_clobbered)
+        value.crosses_call() && self.orders[&value.class()].iter().rev().all(is_clobbered)
     }
 }
 
@@ -101,13 +109,13 @@ impl<'a> Pools<'a> {
 const ALIASES_SEEN: usize = 8;
 
 /// The distinct pools, each sorted.
-fn unit_sets(problem: &Problem<'_>, classes: &[Class]) -> Vec<Vec<Unit>> {
-    let (machine, target) = (problem.function().machine, problem.target());
+fn unit_sets(problem: &Problem<'_>, orders: &FxHashMap<Class, Vec<PReg>>) -> Vec<Vec<Unit>> {
+    let target = problem.target();
     let mut of_banks = FxHashMap::<Option<Bank>, Vec<Unit>>::default();
     let mut sets = Vec::new();
-    for &class in classes {
+    for (&class, order) in orders {
         let firsts = target.grains(class).iter().filter_map(|grain| grain.iter().next());
-        let units_at = |lane| machine.order(class).iter().map(move |&it| target.units(it)[lane]);
+        let units_at = |lane| order.iter().map(move |&it| target.units(it)[lane]);
         let units: Vec<_> = firsts.flat_map(units_at).collect();
         of_banks.entry(target.class(class).bank).or_default().extend(&units);
         sets.push(units);
@@ -122,8 +130,8 @@ fn unit_sets(problem: &Problem<'_>, classes: &[Class]) -> Vec<Vec<Unit>> {
     sets
 }
 
-fn claiming_lanes(problem: &Problem<'_>, class: Class, pool: &[Unit]) -> Lanes {
-    let (order, target) = (problem.function().machine.order(class), problem.target());
+fn claiming_lanes(problem: &Problem<'_>, class: Class, order: &[PReg], pool: &[Unit]) -> Lanes {
+    let target = problem.target();
     let is_in = |lane, reg| pool.binary_search(&target.units(reg)[lane]).is_ok();
     target.lanes(class).iter().filter(|&lane| order.iter().all(|&reg| is_in(lane, reg))).collect()
 }

@@ -2,5 +2,7 @@
 //! work runs out, its best solution and a lower bound.
 
 mod coalescing;
+mod spilling;
 
 pub use coalescing::ExactCoalescer;
+pub use spilling::ExactAllocator;

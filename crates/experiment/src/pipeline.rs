@@ -54,6 +54,8 @@ pub struct Trial {
     pub times: Times,
     /// The function after each step, if [`Settings::explain`] asks for it.
     pub history: Vec<Snapshot>,
+    /// What the allocator did with each value, likewise only on request.
+    pub values: Vec<ralab_alloc::Decision>,
     pending_edges: PendingEdges,
     /// What a coalescer that works per file was given.
     uncoalesced: Option<Arc<Function>>,
@@ -263,6 +265,7 @@ impl Trial {
                 failure: None,
                 times: Times::default(),
                 history: Vec::new(),
+                values: Vec::new(),
                 pending_edges: PendingEdges::default(),
                 uncoalesced: None,
                 coalescing_bound: None,
@@ -299,6 +302,7 @@ impl Trial {
                 (self.times.coalesce_ms, self.coalescing_bound) = (own, findings.bound)
             }
             Kind::Allocator => {
+                self.values = findings.values;
                 (self.times.allocate_ms, self.spilling_bound) = (own, findings.bound)
             }
         }

@@ -255,7 +255,7 @@ impl Problem {
     }
 
     /// Whether `other` is given the same problem as `solver`: the same code comes in, and a
-    /// spiller has the same means.
+    /// spiller is held to the solver's model.
     pub fn is_shared(self, solver: &Configuration, other: &Configuration) -> bool {
         let same_start = (&solver.lowering, &solver.passes, &solver.budget, solver.lanes)
             == (&other.lowering, &other.passes, &other.budget, other.lanes);
@@ -264,7 +264,7 @@ impl Problem {
             (Problem::Spilling, Some(ours), Some(theirs)) => {
                 same_start
                     && solver.coalescer == other.coalescer
-                    && crate::strategies::have_same_spiller(ours, theirs)
+                    && crate::strategies::is_held_to_model(ours, theirs)
             }
             (Problem::Spilling, ..) => false,
         }

@@ -104,6 +104,8 @@ pub struct Findings {
     pub bound: Option<Bound>,
     /// Why instructions were kept, removed or inserted.
     pub reasons: Vec<(Inst, String)>,
+    /// From an allocator, what became of each value.
+    pub values: Vec<ralab_alloc::Decision>,
     /// From a lowering, the edges to make whole again once the coalescer has run.
     pub(crate) pending_edges: PendingEdges,
 }

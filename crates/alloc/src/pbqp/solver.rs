@@ -212,7 +212,10 @@ impl Node {
         {
             Turn::SureOfRegister { affinity: self.affinity.to_bits() }
         } else {
-            Turn::MaySpill { cost_for_degree: (memory / self.degree as f64).to_bits() }
+            // Reductions add to every option, so only the difference says what spilling costs.
+            let least = registers.iter().fold(*memory, |least, &cost| least.min(cost));
+            let cost = if least.is_finite() { memory - least } else { 0.0 };
+            Turn::MaySpill { cost_for_degree: (cost / self.degree as f64).to_bits() }
         }
     }
 }

@@ -25,7 +25,7 @@ use crate::{Assignment, Occurrence, Point, Problem, Span, Value, weights};
 /// Decides where each value is to be in a register. The assignment only takes notes.
 pub(super) fn spill<'a>(assignment: &mut Assignment<'a>, next_use: &NextUse<'a>) -> Vec<Stay> {
     let problem = assignment.problem();
-    let pools = Pools::new(problem);
+    let pools = Pools::new(problem, false);
     let mut occurrences = SecondaryMap::<Block, Vec<_>>::new();
     for value in problem.values() {
         for occurrence in value.occurrences() {

@@ -48,3 +48,18 @@ impl Allocator for Ssa {
         Ok(())
     }
 }
+
+/// The second pass alone. Each span is within a block, and those of a value come in order.
+pub(crate) fn assign_spans(assignment: &mut Assignment<'_>, spans: Vec<(VReg, Span)>) {
+    let timeline = assignment.problem().timeline();
+    let mut stays: Vec<_> = spans.into_iter().map(|(vreg, span)| Stay { vreg, span }).collect();
+    stays.dedup_by(|next, kept| {
+        let continues = (next.vreg, next.span.start) == (kept.vreg, kept.span.end)
+            && timeline.block_at(next.span.start) == timeline.block_at(kept.span.start);
+        if continues {
+            kept.span.end = next.span.end;
+        }
+        continues
+    });
+    assign::assign(assignment, stays);
+}

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ralab_alloc::{AllocError, Allocator, Options, Search};
+use ralab_exact::ExactAllocator;
 
 use crate::{Bound, Choice, Failure, Findings, Kind, Parameters, Registry, Status, Strategy};
 
@@ -32,6 +33,21 @@ pub(super) fn register(registry: &mut Registry) {
             return Err(format!("`effort` is from 0 to 1000, not {}", search.effort));
         }
         Strategy::allocator(Arc::new(search), parameters)
+    });
+    let exact = ExactAllocator::default();
+    registry.add(Kind::Allocator, exact.name(), exact.summary(), |parameters| {
+        let mut exact = ExactAllocator::default();
+        exact.rounds = parameters.get("rounds")?.unwrap_or(exact.rounds);
+        exact.size = parameters.get("size")?.unwrap_or(exact.size);
+        exact.nodes = parameters.get("nodes")?.unwrap_or(exact.nodes);
+        Strategy::allocator(Arc::new(exact), parameters)
+    });
+    registry.add(Kind::Allocator, "regalloc2", "Cranelift's backtracking allocator", |_| {
+        let peer = Strategy::per_function(|function, _| {
+            ralab_regalloc2::allocate(function).map_err(failure)?;
+            Ok(Findings::default())
+        });
+        Ok(peer.peer())
     });
 }
 
@@ -67,6 +83,7 @@ impl Strategy {
                 liveness: report.liveness,
                 bound: report.bound.map(|it| Bound::new(it.value, it.proven, it.model)),
                 reasons: report.reasons,
+                values: report.decisions,
                 ..Findings::default()
             })
         }))
@@ -83,8 +100,11 @@ fn failure(error: AllocError) -> Failure {
     }
 }
 
-/// Whether two allocators are allowed the same ways to make spill code cheaper.
-pub(crate) fn have_same_spiller(a: &Choice, b: &Choice) -> bool {
+/// Whether a solver's bound on spills and reloads holds for another allocator. The model has the
+/// solver's means of making spill code cheaper, and never the removal of redundant code.
+pub(crate) fn is_held_to_model(solver: &Choice, other: &Choice) -> bool {
     let is_off = |choice: &Choice, name| choice.parameters.get(name).is_some_and(|it| it == "off");
-    SWITCHES.iter().all(|&(name, _)| is_off(a, name) == is_off(b, name))
+    let is_alike = |name| is_off(solver, name) == is_off(other, name);
+    is_off(other, "remove-redundant")
+        && ["remat", "fold", "partial-spills"].into_iter().all(is_alike)
 }

@@ -5,7 +5,7 @@ mod coalescers;
 mod llvm;
 mod passes;
 
-pub(crate) use self::allocators::have_same_spiller;
+pub(crate) use self::allocators::is_held_to_model;
 pub(crate) use self::coalescers::SharedCoalescer;
 use crate::Registry;
 

@@ -41,7 +41,9 @@ fn faults(seed: u64, registry: &Registry) -> Vec<String> {
     for coalescer in names(registry, Kind::Coalescer) {
         for allocator in names(registry, Kind::Allocator) {
             configuration.coalescer = Choice::named(coalescer);
-            configuration.allocator = Some(Choice::named(allocator));
+            // The solver's answer must be right however little it is allowed to search.
+            let choice = if allocator == "exact" { "exact:rounds=3,size=0" } else { allocator };
+            configuration.allocator = Some(choice.parse().unwrap());
             let pipeline = Pipeline::new(registry, &configuration).unwrap();
             let trial = pipeline.run(module.clone()).unwrap().remove(0);
             let fault = match &trial.failure {
