@@ -4,15 +4,15 @@ use std::collections::HashMap;
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use ralab_experiment::{Kind, Pipeline, Registry};
+use ralab_experiment::{Choice, Kind, Pipeline, Registry};
 use ralab_live::Frequencies;
-use ralab_mir::{Function, Inst, Module};
+use ralab_mir::{Function, Inst, Module, Stage};
 
-use super::{Fallible, Outcome};
+use super::{Fallible, Outcome, explain_values};
 use crate::arguments::{Coalescing, Reading, function_named};
 use crate::output;
 
-/// Say what became of each copy of a function, and why
+/// Say what became of each copy of a function, or of each value, and why
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   ralab explain builtin/x86-64/hash --function sha256_block --coalescer briggs --regs 8")]
@@ -24,6 +24,12 @@ pub struct Arguments {
     function: Option<String>,
     #[command(flatten)]
     strategies: Coalescing,
+    /// Explain what this allocator does with each value, in place of the copies
+    #[arg(long, value_name = "NAME")]
+    allocator: Option<Choice>,
+    /// Print every value with its features and history, as JSON
+    #[arg(long, requires = "allocator")]
+    json: bool,
     #[command(flatten)]
     reading: Reading,
 }
@@ -31,11 +37,22 @@ pub struct Arguments {
 pub fn run(arguments: Arguments, registry: &Registry) -> Fallible {
     let module = arguments.reading.read(&arguments.file)?;
     let function = function_named(&module, arguments.function.as_deref())?.clone();
-    let configuration = arguments.strategies.configuration();
+    let mut configuration = arguments.strategies.configuration();
+    configuration.allocator = arguments.allocator.filter(|it| it.name != "none");
     let mut pipeline = Pipeline::new(registry, &configuration)?;
     pipeline.settings.explain = true;
     let trial = pipeline.run(Module { functions: vec![function], ..module })?.remove(0);
-    if let Some(at) = trial.history.iter().position(|it| it.kind == Kind::Coalescer) {
+    if let Some(allocator) = &configuration.allocator {
+        let has_values = trial.input.stage() < Stage::Allocated;
+        match trial.values.as_slice() {
+            [] if trial.failure.is_some() => {}
+            [] if has_values => return Err(format!("`{allocator}` gives no reasons").into()),
+            values if arguments.json => {
+                output::print_json(&explain_values::Document::new(&trial.input.name, values))?;
+            }
+            values => output::print(explain_values::text(values)?)?,
+        }
+    } else if let Some(at) = trial.history.iter().position(|it| it.kind == Kind::Coalescer) {
         let before = trial.history[..at].last().map_or(&trial.input, |it| &it.function);
         let reasons = trial.history[at].reasons.as_deref();
         let reasons =

@@ -25,6 +25,7 @@ mod coalesce;
 mod completions;
 mod emit;
 mod explain;
+mod explain_values;
 mod generate;
 mod graph;
 mod import;
