@@ -1,6 +1,7 @@
 //! Every coalescer with every allocator, through the checker and the interpreter.
 //!
 //! `RALAB_ROUNDS` sets the number of functions, and `RALAB_SEED` the seed of the first.
+//! `RALAB_SKIP` lists strategies to leave out, such as the slow `exact,search`.
 
 use ralab_experiment::{Choice, Configuration, Kind, Pipeline, Registry, Status};
 use ralab_generate::{Shape, generate};
@@ -16,8 +17,9 @@ fn setting(name: &str, default: u64) -> u64 {
 
 /// Our own strategies of a kind that are meant to be right and need no parameter.
 fn names(registry: &Registry, kind: Kind) -> Vec<&str> {
-    let is_ours =
-        |name: &&str| !name.starts_with("llvm-") && !["buggy-2012", "external"].contains(name);
+    let skipped = std::env::var("RALAB_SKIP").unwrap_or_default();
+    let left_out = || skipped.split(',').chain(["buggy-2012", "external"]);
+    let is_ours = |name: &&str| !name.starts_with("llvm-") && !left_out().any(|it| it == *name);
     registry.list(kind).map(|(name, _)| name).filter(is_ours).collect()
 }
 
