@@ -171,7 +171,7 @@ impl Joiner<'_> {
             data.operands[0].as_reg_mut()?.flags.set(RegFlags::UNDEF, forgets);
             self.emit(edits, (at == 0).then_some(copy.inst), data);
         }
-        (moved.len() < copy.to.len()).then(|| Outcome::Narrowed { lanes: moved })
+        (moved.len() < copy.to.len()).then_some(Outcome::Narrowed { lanes: moved })
     }
 
     fn rewrite_tie(&self, edits: &mut Edits, id: CopyId, user: Inst) -> Option<Outcome> {
