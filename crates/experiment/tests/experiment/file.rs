@@ -63,7 +63,8 @@ fn every_experiment_of_the_repository_is_valid() {
     let registry = Registry::builtin();
     Experiment::quick(&registry).unwrap();
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../experiments");
-    for file in folder.read_dir().unwrap() {
-        Experiment::load(&file.unwrap().path(), &registry).unwrap();
+    let files = folder.read_dir().unwrap().map(|file| file.unwrap().path());
+    for file in files.filter(|file| file.extension().is_some_and(|it| it == "toml")) {
+        Experiment::load(&file, &registry).unwrap();
     }
 }

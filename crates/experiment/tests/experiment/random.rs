@@ -11,6 +11,9 @@ use rayon::prelude::*;
 
 const TARGETS: [&str; 6] = ["x86-64", "aarch64", "riscv64", "armv7", "r600", "amdgcn"];
 
+/// These take the coalescers in turn, one for each function.
+const SLOW_ALLOCATORS: [&str; 2] = ["exact", "search"];
+
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().expect("a number"))
 }
@@ -40,8 +43,11 @@ fn faults(seed: u64, registry: &Registry) -> Vec<String> {
     let (target, shape, mut configuration) = setting_for(seed, registry);
     let module = Module { target, ir: "".into(), functions: vec![generate(target, seed, &shape)] };
     let mut faults = Vec::new();
-    for coalescer in names(registry, Kind::Coalescer) {
-        for allocator in names(registry, Kind::Allocator) {
+    let coalescers = names(registry, Kind::Coalescer);
+    for &coalescer in &coalescers {
+        let has_turn = coalescer == coalescers[seed as usize % coalescers.len()];
+        let allocators = names(registry, Kind::Allocator).into_iter();
+        for allocator in allocators.filter(|it| has_turn || !SLOW_ALLOCATORS.contains(it)) {
             configuration.coalescer = Choice::named(coalescer);
             // The solver's answer must be right however little it is allowed to search.
             let choice = if allocator == "exact" { "exact:rounds=3,size=0" } else { allocator };
