@@ -39,6 +39,7 @@ struct Entry {
     kind: Kind,
     name: String,
     summary: String,
+    is_listed: bool,
     build: Box<Constructor>,
 }
 
@@ -66,12 +67,20 @@ impl Registry {
     ) {
         assert!(self.find(kind, name).is_none(), "there is already a {} `{name}`", kind.name());
         let (name, summary) = (name.to_owned(), summary.to_owned());
-        self.entries.push(Entry { kind, name, summary, build: Box::new(build) });
+        self.entries.push(Entry { kind, name, summary, build: Box::new(build), is_listed: true });
+    }
+
+    /// Leaves a strategy out of [`list`](Self::list), because it cannot run by its name alone.
+    pub(crate) fn unlist(&mut self, kind: Kind, name: &str) {
+        let named =
+            self.entries.iter_mut().filter(|entry| entry.kind == kind && entry.name == name);
+        named.for_each(|entry| entry.is_listed = false);
     }
 
     /// The name and summary of each strategy of a kind.
     pub fn list(&self, kind: Kind) -> impl Iterator<Item = (&str, &str)> {
-        let entries = self.entries.iter().filter(move |entry| entry.kind == kind);
+        let entries =
+            self.entries.iter().filter(move |entry| entry.kind == kind && entry.is_listed);
         entries.map(|entry| (entry.name.as_str(), entry.summary.as_str()))
     }
 

@@ -20,6 +20,7 @@ pub(super) fn register(registry: &mut Registry) {
     }
     registry.add(Kind::Coalescer, "exact", ExactCoalescer::default().summary(), exact);
     registry.add(Kind::Coalescer, "external", External::SUMMARY, external);
+    registry.unlist(Kind::Coalescer, "external");
 }
 
 fn exact(parameters: &mut Parameters<'_>) -> Result<Strategy, String> {
