@@ -17,7 +17,7 @@ use super::referee::Edge;
 
 /// Each stratum takes in the weights down to this share of its heaviest.
 const STRATUM: f64 = 0.25;
-/// The solver's steps are cheap beside a join: this many make one unit of work.
+/// A join or a decision of the solver is one unit of work, and so are this many propagations.
 const STEPS_PER_WORK: u64 = 16;
 
 #[derive(Default)]
@@ -62,10 +62,13 @@ impl MaxSat {
         loop {
             let assumed: Vec<_> =
                 self.soft.iter().filter(|it| *it.1 >= floor).map(|it| *it.0).collect();
-            *work = work.checked_sub(1 + assumed.len() as u64 / STEPS_PER_WORK)?;
-            self.solver.cb().0.set(work.saturating_mul(STEPS_PER_WORK));
+            // Each call goes over the whole formula, which every core has made larger.
+            *work = work.checked_sub(1 + u64::from(self.solver.num_vars()) / STEPS_PER_WORK)?;
+            let propagations = self.solver.num_propagations();
+            self.solver.cb().0.set(*work);
             let result = self.solver.solve_limited(&assumed);
-            *work = (*work).min(self.solver.cb().0.get() / STEPS_PER_WORK);
+            let propagations = self.solver.num_propagations() - propagations;
+            *work = self.solver.cb().0.get().saturating_sub(propagations / STEPS_PER_WORK);
             if result == lbool::FALSE {
                 let core: Vec<_> = self.solver.unsat_core().iter().map(|&it| !it).collect();
                 self.relax(&core)?;
