@@ -16,12 +16,19 @@ use ralab_target::OpcodeFlags;
 use crate::measures::rounded;
 pub use crate::measures::{BankUse, Measure, Measures};
 
-const MOVE_COST: f64 = 0.2;
-const SPILL_COST: f64 = 1.0;
-const RELOAD_COST: f64 = 4.0;
-const CHEAP_REMAT_COST: f64 = 0.2;
-const REMAT_COST: f64 = 1.0;
-const CALLEE_SAVED_COST: f64 = 5.0;
+/// The weights of the `cost` measure. All but the last are those of LLVM's `RegAllocScore`.
+pub mod weights {
+    /// A move, or a rematerialised instruction that is as cheap as one.
+    pub const MOVE: f64 = 0.2;
+    /// Any other rematerialised instruction.
+    pub const REMAT: f64 = 1.0;
+    /// A store to a spill slot.
+    pub const SPILL: f64 = 1.0;
+    /// A load from a spill slot.
+    pub const RELOAD: f64 = 4.0;
+    /// A callee-saved register that is used at all.
+    pub const SAVED: f64 = 5.0;
+}
 
 /// Measures a function at any stage.
 pub fn count(function: &Function) -> Measures {
@@ -40,8 +47,8 @@ fn count_costs_on(function: &Function, cfg: &Cfg) -> Measures {
     let mut measures = Tally::of(function, cfg).measures;
     measures[Measure::CalleeSaved] = registers::callee_saved(function) as f64;
     measures[Measure::StackBytes] = spill_slot_bytes(function) as f64;
-    measures[Measure::MoveCost] = MOVE_COST * measures[Measure::WeightedMoves];
-    measures[Measure::CalleeSavedCost] = CALLEE_SAVED_COST * measures[Measure::CalleeSaved];
+    measures[Measure::MoveCost] = weights::MOVE * measures[Measure::WeightedMoves];
+    measures[Measure::CalleeSavedCost] = weights::SAVED * measures[Measure::CalleeSaved];
     measures[Measure::Cost] = Measure::COST_TERMS.iter().map(|&term| measures[term]).sum();
     Measure::ALL.iter().for_each(|&measure| measures[measure] = rounded(measures[measure]));
     measures
@@ -96,7 +103,7 @@ impl<'a> Tally<'a> {
             let weight = frequency * f64::from(registers_accessed(function, &function[inst]));
             if access.stores {
                 self.add((Measure::Spills, Measure::WeightedSpills), 1, frequency);
-                self.measures[Measure::SpillCost] += SPILL_COST * weight;
+                self.measures[Measure::SpillCost] += weights::SPILL * weight;
             }
             if access.loads {
                 self.add((Measure::Reloads, Measure::WeightedReloads), 1, frequency);
@@ -104,13 +111,13 @@ impl<'a> Tally<'a> {
             // LLVM gives a folded read-modify-write a memory operand for its store alone.
             let is_folded = function.target().unfolds(function[inst].opcode).next().is_some();
             if access.loads || is_folded && function.flags(inst).contains(OpcodeFlags::LOAD) {
-                self.measures[Measure::ReloadCost] += RELOAD_COST * weight;
+                self.measures[Measure::ReloadCost] += weights::RELOAD * weight;
             }
         } else if function.is_rematerialisable(inst) {
             let is_cheap = function.flags(inst).contains(OpcodeFlags::CHEAP);
             self.measures[Measure::Remats] += 1.0;
             self.measures[Measure::RematCost] +=
-                frequency * if is_cheap { CHEAP_REMAT_COST } else { REMAT_COST };
+                frequency * if is_cheap { weights::MOVE } else { weights::REMAT };
         }
     }
 }

@@ -13,24 +13,11 @@ use ralab_target::{OpcodeFlags, PReg, Target};
 
 pub(crate) use escapes::{Escape, Part};
 pub(crate) use fixed::Fixed;
+pub use ralab_measure::weights;
 pub use timeline::{EdgePlace, Timeline};
 pub use values::{Occurrence, Stretch, Value};
 
 use crate::{Options, Point};
-
-/// The weights of the `cost` measure, which allocators aim to lower.
-pub mod weights {
-    /// A move, or a rematerialised instruction that is as cheap as one.
-    pub const MOVE: f64 = 0.2;
-    /// Any other rematerialised instruction.
-    pub const REMAT: f64 = 1.0;
-    /// A store to a spill slot.
-    pub const SPILL: f64 = 1.0;
-    /// A load from a spill slot.
-    pub const RELOAD: f64 = 4.0;
-    /// A callee-saved register that is used at all.
-    pub const SAVED: f64 = 5.0;
-}
 
 /// What is to be allocated.
 pub struct Problem<'a> {
