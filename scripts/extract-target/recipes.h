@@ -7,9 +7,8 @@ inline json::Object bank(std::string name, std::string regClass) {
   return json::Object{{"name", name}, {"class", regClass}};
 }
 
-// Features such as `reserve-x18`, each with the register that it takes away.
-inline json::Object reservingFeatures(std::string prefix, unsigned first, unsigned last) {
-  json::Object features;
+// Features such as `reserve-x18`, each with the register that it takes away, beside some others.
+inline json::Object reservingFeatures(std::string prefix, unsigned first, unsigned last, json::Object features) {
   for (unsigned number = first; number <= last; number++)
     features["reserve-" + prefix + std::to_string(number)] = prefix + std::to_string(number);
   return features;
@@ -98,7 +97,9 @@ inline std::vector<Recipe> recipes() {
        .jump = "B block",
        .banks = {bank("gpr", "gpr64"), bank("vector", "fpr128"), bank("predicate", "ppr")},
        .frame = json::Object{{"frame_pointer", "fp"}, {"base_pointer", "x19"}, {"large_call_frame", 256},
-                 {"large_locals", 256}, {"reserving_features", reservingFeatures("x", 1, 28)}},
+                 {"large_locals", 256}, {"reserving_features", reservingFeatures("x", 1, 28, json::Object{{"reserve-lr-for-ra", "lr"}})},
+                 {"reserving_attributes", json::Object{{"speculative_load_hardening", "x16"}}},
+                 {"base_if_moving", json::Array{"sve", "sme"}}},
        .conventions = {{"ccc", C}, {"aarch64_vector_pcs", AArch64_VectorCall}, {"ghccc", GHC},
                        {"aarch64_sve_vector_pcs", AArch64_SVE_VectorCall}, {"preserve_allcc", PreserveAll},
                        {"preserve_mostcc", PreserveMost}, {"preserve_nonecc", PreserveNone}}},
@@ -112,7 +113,8 @@ inline std::vector<Recipe> recipes() {
        .jump = "PseudoBR block",
        .banks = {bank("gpr", "gpr"), bank("float", "fpr64"), bank("vector", "vr")},
        .frame = json::Object{{"frame_pointer", "x8"}, {"base_pointer", "x9"},
-                 {"reserving_features", reservingFeatures("x", 1, 31)}},
+                 {"reserving_features", reservingFeatures("x", 1, 31, json::Object{{"e", "x16..x31"}})},
+                 {"base_if_realigned", json::Array{"v", "zve32x"}}},
        .conventions = {{"ccc", C}, {"ghccc", GHC}, {"riscv_vector_cc", RISCV_VectorCall}},
        .uncommutedOpcodes = "^Pseudo(V|CC)",
        .foreignFolds = riscvExtendingLoads()},
@@ -124,7 +126,8 @@ inline std::vector<Recipe> recipes() {
        .jump = "B block",
        .banks = {bank("gpr", "gpr"), bank("vector", "dpr")},
        .frame = json::Object{{"frame_pointer", "r11"}, {"base_pointer", "r6"},
-                 {"reserving_features", reservingFeatures("r", 9, 9)}},
+                 {"reserving_features", reservingFeatures("r", 9, 9, json::Object{{"-d32", "d16..d31"}})},
+                 {"foreign_features", json::Array{"thumb-mode"}}},
        .conventions = {{"ccc", C}, {"ghccc", GHC}},
        .uncommutedOpcodes = "MOVCC"},
       {.name = "r600",

@@ -222,6 +222,15 @@ impl<'a> Assignment<'a> {
         }
     }
 
+    pub(crate) fn is_withheld(&self, reg: PReg) -> bool {
+        self.problem.target().cells(reg).iter().any(|cell| self.rows[cell.index()].is_withheld)
+    }
+
+    /// The sets of points at which some value is in any of a register.
+    pub(crate) fn stays(&self, reg: PReg) -> impl Iterator<Item = &PointSet> {
+        self.problem.target().cells(reg).iter().map(|cell| &self.rows[cell.index()].taken)
+    }
+
     /// Whether any value is in any of a register.
     pub(crate) fn is_used(&self, reg: PReg) -> bool {
         let everywhere = Span::new(Point(0), self.problem.timeline().end());

@@ -18,6 +18,7 @@
 mod assignment;
 mod coloring;
 mod hints;
+mod interference;
 mod linear_scan;
 mod mincut;
 mod pbqp;
@@ -39,17 +40,18 @@ use std::time::Instant;
 use ralab_mir::{Function, Stage};
 
 pub use assignment::{Assignment, Piece};
-pub use coloring::Coloring;
-pub use linear_scan::LinearScan;
-pub use mincut::MinCut;
-pub use pbqp::Pbqp;
 pub use points::{Point, Span};
-pub use problem::{EdgePlace, Occurrence, Problem, Stretch, Timeline, Value, weights};
+pub use problem::{Occurrence, Problem, Stretch, Timeline, Value, weights};
 pub use report::{Bound, Decision, Report};
 pub use search::{Objective, Search};
-pub use spill_model::{CutProgram, Limit, SpillModel, Step};
 pub use split::{DefaultPolicy, Policy, Split};
-pub use ssa::Ssa;
+
+/// What ralab's own solver is built on. It is no part of the stable interface.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::mincut::MinCut;
+    pub use crate::spill_model::{CutProgram, Limit, SpillModel, Step};
+}
 
 /// A register allocation algorithm.
 pub trait Allocator: Send + Sync {
@@ -70,10 +72,10 @@ pub trait Allocator: Send + Sync {
 /// The built-in allocators, with their default settings.
 pub fn allocators() -> Vec<Box<dyn Allocator>> {
     vec![
-        Box::new(Coloring),
-        Box::new(LinearScan),
-        Box::new(Ssa),
-        Box::new(Pbqp),
+        Box::new(coloring::Coloring),
+        Box::new(linear_scan::LinearScan),
+        Box::new(ssa::Ssa),
+        Box::new(pbqp::Pbqp),
         Box::new(Split::default()),
         Box::new(Search::default()),
     ]
@@ -99,6 +101,8 @@ pub struct Options {
     pub share_slots: bool,
     /// Record the reasons for decisions in the [`Report`].
     pub explain: bool,
+    /// The seed for random choices.
+    pub seed: u64,
 }
 
 impl Default for Options {
@@ -112,6 +116,7 @@ impl Default for Options {
             remove_redundant: true,
             share_slots: true,
             explain: false,
+            seed: 0,
         }
     }
 }

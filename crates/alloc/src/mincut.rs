@@ -56,6 +56,10 @@ pub struct MinCut {
 }
 
 impl MinCut {
+    /// Stands for a node that must be on the source's side.
+    pub const SOURCE: Node = Node::MAX;
+    /// Stands for a node that must be on the sink's side.
+    pub const SINK: Node = Node::MAX - 1;
     /// Removes every node.
     pub fn clear(&mut self) {
         self.nodes.clear();
@@ -64,6 +68,7 @@ impl MinCut {
     }
 
     /// Adds nodes and returns the first.
+    #[inline]
     pub fn add_nodes(&mut self, count: usize) -> Node {
         let first = self.nodes.len();
         let (parent, tree) = (NONE, Tree::Free);
@@ -91,17 +96,30 @@ impl MinCut {
     /// the other way round.
     #[inline]
     pub fn connect(&mut self, a: Node, b: Node, forward: f64, backward: f64) {
-        for (tail, head, room) in [(a, b, forward), (b, a, backward)] {
-            let next =
-                std::mem::replace(&mut self.nodes[tail as usize].first, self.arcs.len() as u32);
-            self.arcs.push(Arc { head, next, room });
+        match (a, b) {
+            (Self::SINK.., Self::SINK..) => {}
+            (Self::SOURCE, _) => self.pull(b, forward),
+            (Self::SINK, _) => self.pull(b, -backward),
+            (_, Self::SOURCE) => self.pull(a, backward),
+            (_, Self::SINK) => self.pull(a, -forward),
+            _ => {
+                self.add_arc(a, b, forward);
+                self.add_arc(b, a, backward);
+            }
         }
+    }
+
+    #[inline]
+    fn add_arc(&mut self, tail: Node, head: Node, room: f64) {
+        let next = std::mem::replace(&mut self.nodes[tail as usize].first, self.arcs.len() as u32);
+        self.arcs.push(Arc { head, next, room });
     }
 
     /// After [`solve`](Self::solve): whether a node is on the source's side of the minimum cut
     /// that has the fewest nodes there.
+    #[inline]
     pub fn is_source_side(&self, node: Node) -> bool {
-        self.nodes[node as usize].tree == Tree::Source
+        self.nodes.get(node as usize).map_or(node == Self::SOURCE, |it| it.tree == Tree::Source)
     }
 
     /// Finds the minimum cut.

@@ -79,6 +79,7 @@ impl Span {
     }
 
     /// Whether it has this point.
+    #[inline]
     pub fn contains(self, point: Point) -> bool {
         self.start <= point && point < self.end
     }
@@ -114,8 +115,20 @@ pub(crate) fn overlapping<T>(items: &[T], span: Span, span_of: impl Fn(&T) -> Sp
 pub(crate) struct PointSet(Vec<u64>);
 
 impl PointSet {
+    #[inline]
     pub fn contains(&self, point: Point) -> bool {
         self.0.get(point.0 as usize / 64).is_some_and(|word| word >> (point.0 % 64) & 1 != 0)
+    }
+
+    /// The 64 points from `64 * at` on.
+    #[inline]
+    pub fn word(&self, at: usize) -> u64 {
+        self.0.get(at).copied().unwrap_or(0)
+    }
+
+    /// Whether no point has ever been in it.
+    pub fn is_unused(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub fn insert(&mut self, span: Span) {
@@ -156,7 +169,8 @@ impl PointSet {
 }
 
 /// The words that a span touches, each with its bits in that word.
-fn words(span: Span) -> impl DoubleEndedIterator<Item = (usize, u64)> {
+#[inline]
+pub(crate) fn words(span: Span) -> impl DoubleEndedIterator<Item = (usize, u64)> {
     (span.start.0 / 64..span.end.0.div_ceil(64)).map(move |at| {
         let below = |point: Point| !u64::MAX.unbounded_shl(point.0.saturating_sub(at * 64));
         (at as usize, below(span.end) & !below(span.start))

@@ -25,9 +25,9 @@ pub struct Report {
 #[derive(Clone, Debug)]
 pub struct Bound {
     /// The bound.
-    pub value: f64,
+    pub lower: f64,
     /// Whether it is the model's optimum.
-    pub proven: bool,
+    pub is_optimal: bool,
     /// What it is a bound over.
     pub model: String,
 }

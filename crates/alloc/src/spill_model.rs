@@ -107,7 +107,7 @@ impl SpillModel {
         &self.program
     }
 
-    /// Fills an empty assignment from a solution, choosing registers as [`Ssa`](crate::Ssa) does.
+    /// Fills an empty assignment from a solution, choosing registers as `ssa` does.
     pub fn realise(&self, solution: &[bool], assignment: &mut Assignment<'_>) {
         let (problem, mut kept) = (assignment.problem(), Vec::new());
         let mut was_kept = true;

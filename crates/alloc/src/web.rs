@@ -2,23 +2,29 @@
 //! stays in one place; a *link* is a way from one site to the next, where it may change places.
 
 use ralab_mir::Block;
-use ralab_target::Lanes;
-use smallvec::SmallVec;
+use ralab_target::{Lanes, PReg};
 
 use crate::problem::EdgePlace;
-use crate::{Occurrence, Point, Problem, Span, Value};
+use crate::{Occurrence, Piece, Point, Problem, Span, Value};
 
 #[derive(Default)]
 pub(crate) struct Web<'a> {
     /// In order. Together they cover the points at which the value is live.
     pub sites: Vec<Site<'a>>,
+    /// The sites that have an occurrence.
+    pub operands: Vec<usize>,
     pub links: Vec<Link>,
+    /// The links at each site, from its entry in `first_incident` on.
+    incident: Vec<u32>,
+    first_incident: Vec<u32>,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Site<'a> {
     pub span: Span,
     pub occurrence: Option<&'a Occurrence>,
+    /// Whether the value takes all of its register at every point, and shares it with no copy.
+    pub is_solid: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -43,6 +49,9 @@ pub(crate) enum Place {
 }
 
 impl Link {
+    pub fn ends(&self) -> [usize; 2] {
+        [self.from as usize, self.to as usize]
+    }
     /// What code on this link costs beyond itself: the jump of a new block. The `cost` measure
     /// does not count it, but the processor does.
     pub fn toll(&self) -> f64 {
@@ -61,6 +70,7 @@ impl<'a> Web<'a> {
         let mut web = Web::default();
         web.add_sites(problem, value, cuts);
         web.add_links(problem, value);
+        web.index_links();
         web
     }
 
@@ -69,10 +79,41 @@ impl<'a> Web<'a> {
         self.sites.partition_point(|site| site.span.end <= point)
     }
 
+    /// The register that a value's pieces give to each site.
+    pub fn registers(&self, pieces: &[Piece]) -> Vec<Option<PReg>> {
+        let mut pieces = pieces.iter().peekable();
+        let register = |site: &Site<'_>| {
+            while pieces.next_if(|piece| piece.span.end <= site.span.start).is_some() {}
+            pieces.peek().filter(|piece| piece.span.start <= site.span.start).map(|piece| piece.reg)
+        };
+        self.sites.iter().map(register).collect()
+    }
+
+    /// The links into and out of a site, by their index.
+    pub fn incident(&self, site: usize) -> impl Iterator<Item = usize> {
+        let range = self.first_incident[site] as usize..self.first_incident[site + 1] as usize;
+        self.incident[range].iter().map(|&link| link as usize)
+    }
+
+    fn index_links(&mut self) {
+        let mut first = vec![0; self.sites.len() + 1];
+        self.links.iter().flat_map(Link::ends).for_each(|site| first[site] += 1);
+        (1..first.len()).for_each(|site| first[site] += first[site - 1]);
+        self.incident = vec![0; 2 * self.links.len()];
+        for (at, link) in self.links.iter().enumerate() {
+            for site in link.ends() {
+                first[site] -= 1;
+                self.incident[first[site] as usize] = at as u32;
+            }
+        }
+        self.first_incident = first;
+    }
+
     fn add_sites(&mut self, problem: &Problem<'_>, value: Value<'a>, mut cuts: &[Point]) {
         let timeline = problem.timeline();
         let mut occurrences = value.occurrences().iter().peekable();
         let mut stretches = value.stretches().iter().peekable();
+        let mut aliases = value.aliases().iter().peekable();
         let mut at = Point(0);
         while let Some(first) = stretches.next() {
             let mut run = first.span;
@@ -95,7 +136,11 @@ impl<'a> Web<'a> {
                         .flatten()
                         .fold(run.end.min(timeline.block(block).end), Point::min)
                 });
-                self.sites.push(Site { span: Span::new(at, end), occurrence });
+                while aliases.next_if(|alias| alias.0.end <= at).is_some() {}
+                let is_shared = aliases.peek().is_some_and(|alias| alias.0.start < end);
+                let is_solid = end <= run.end && !is_shared && !value.is_tuple();
+                self.operands.extend(occurrence.map(|_| self.sites.len()));
+                self.sites.push(Site { span: Span::new(at, end), occurrence, is_solid });
                 at = end;
             }
         }
@@ -120,24 +165,21 @@ impl<'a> Web<'a> {
                     self.links.push(Link { from, to: from + 1, lanes, frequency, place });
                 }
             }
-            let exits = timeline.exits(block).iter().filter(|exit| site.span.contains(exit.last));
-            let links = exits.filter_map(|exit| {
+            for exit in timeline.exits(block).iter().filter(|exit| site.span.contains(exit.last)) {
                 let entry = timeline.block(exit.to).start;
-                let to = self.site_at(entry);
-                self.sites.get(to).filter(|site| site.span.start == entry)?;
-                let lanes = value.lanes_at(exit.last) & lanes_at(entry);
+                let to = if entry == point { at + 1 } else { self.site_at(entry) };
+                if self.sites.get(to).is_none_or(|site| site.span.start != entry) {
+                    continue;
+                }
+                let leaving = if site.is_solid { all } else { value.lanes_at(exit.last) };
+                let lanes = leaving & lanes_at(entry);
                 let place = Place::Edge { last: exit.last, to: exit.to, place: exit.place };
                 let place = Some(place).filter(|_| exit.place != EdgePlace::Nowhere);
-                let link = Link {
-                    from: at as u32,
-                    to: to as u32,
-                    lanes,
-                    frequency: exit.frequency,
-                    place,
-                };
-                Some(link).filter(|_| !lanes.is_empty())
-            });
-            self.links.extend(links.collect::<SmallVec<[Link; 4]>>());
+                let (from, to, frequency) = (at as u32, to as u32, exit.frequency);
+                if !lanes.is_empty() {
+                    self.links.push(Link { from, to, lanes, frequency, place });
+                }
+            }
         }
     }
 }

@@ -105,7 +105,7 @@ impl Allocating {
     /// The configuration. The allocator `none` stops it after the coalescer.
     pub fn configuration(&self) -> Configuration {
         let mut configuration = self.coalescing.configuration();
-        configuration.allocator = Some(self.allocator.clone()).filter(|it| it.name != "none");
+        configuration.set_allocator(self.allocator.clone());
         configuration
     }
 }

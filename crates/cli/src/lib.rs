@@ -15,7 +15,8 @@
 //! }
 //! ```
 //!
-//! This crate reads arguments and prints. The work is done in the others.
+//! What is exported here, with the modules, is the stable interface. This crate itself only reads
+//! arguments and prints.
 
 mod arguments;
 mod commands;
@@ -25,7 +26,11 @@ use std::process::ExitCode;
 
 use clap::Parser;
 pub use ralab_experiment::{
-    Failure, FileOutput, Findings, Kind, Parameters, Registry, Settings, Status, Strategy,
+    Bound, Failure, FileOutput, Findings, Kind, Parameters, Registry, Settings, Status, Strategy,
+};
+pub use {
+    ralab_alloc as alloc, ralab_coalesce as coalesce, ralab_live as live, ralab_mir as mir,
+    ralab_target as target,
 };
 
 const EXAMPLES: &str = "\

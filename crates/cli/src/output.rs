@@ -34,8 +34,14 @@ pub fn note(text: impl Display) {
 
 /// Writes a file atomically, or standard output if the path is `-`.
 pub fn write(path: &Path, content: &(impl AsRef<[u8]> + ?Sized)) -> Fallible<()> {
-    if path == Path::new("-") {
-        return to_standard_output(|out| out.write_all(content.as_ref()));
+    write_pieces(path, &[content.as_ref()])
+}
+
+/// The same for content that is in pieces.
+pub fn write_pieces(path: &Path, pieces: &[&[u8]]) -> Fallible<()> {
+    let fill = |out: &mut dyn Write| pieces.iter().try_for_each(|piece| out.write_all(piece));
+    if path == Path::new("-") || path == Path::new("/dev/stdout") {
+        return to_standard_output(fill);
     }
-    Ok(ralab_experiment::write_atomically(path, content.as_ref())?)
+    Ok(ralab_experiment::fill_atomically(path, fill)?)
 }

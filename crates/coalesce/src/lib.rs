@@ -40,6 +40,7 @@ mod sets;
 use ralab_mir::{Function, Stage};
 
 pub use algorithms::{coalescer_named, coalescers};
+#[doc(hidden)]
 pub use external::External;
 pub use flow::{CopyData, CopyId};
 pub use joiner::{Joiner, Place, Plan};
@@ -79,11 +80,13 @@ pub struct Options {
     pub lanes: bool,
     /// Whether to fill in [`Report::decisions`].
     pub explain: bool,
+    /// The seed for random choices.
+    pub seed: u64,
 }
 
 impl Default for Options {
     fn default() -> Options {
-        Options { lanes: true, explain: false }
+        Options { lanes: true, explain: false, seed: 0 }
     }
 }
 

@@ -62,13 +62,13 @@ fn no_allocator_within_the_model_beats_the_bound() {
             *switch = random.u8(..4) > 0;
         }
         let (bound, own) = solve(&before, &options);
-        positive += u64::from(bound.value > 0.0);
+        positive += u64::from(bound.lower > 0.0);
         let others = allocators().into_iter();
         let costs =
             others.map(|it| (it.name().to_owned(), cost_of(it.as_ref(), &before, &options)));
         for (name, cost) in costs.chain([("exact".into(), own)]) {
-            let least = bound.value * (1.0 - 1e-5) - 1e-4;
-            assert!(cost >= least, "seed {seed}: {name} has {cost}, under {}", bound.value);
+            let least = bound.lower * (1.0 - 1e-5) - 1e-4;
+            assert!(cost >= least, "seed {seed}: {name} has {cost}, under {}", bound.lower);
         }
     }
     assert!(2 * positive > rounds(18), "only {positive} functions had to spill");
@@ -136,7 +136,10 @@ fn the_bound_is_the_least_cost_of_all_real_allocations() {
         let all = (0..1 << GAPS).map(|bits| cost_of(&Selection(bits), &before, &model()));
         let least = all.fold(f64::INFINITY, f64::min);
         let (bound, own) = solve(&before, &model());
-        assert!(bound.proven && (0.0..1e-4).contains(&(least - bound.value)), "{seed}: {bound:?}");
+        assert!(
+            bound.is_optimal && (0.0..1e-4).contains(&(least - bound.lower)),
+            "{seed}: {bound:?}"
+        );
         assert_eq!(own, least, "seed {seed}");
     }
 }
@@ -157,6 +160,6 @@ fn a_value_that_a_loop_does_not_use_is_spilled_around_it() {
     "#;
     let (bound, own) =
         solve(&with_regs(ralab_syntax::read_body("riscv64", body).unwrap(), 2), &model());
-    assert!(bound.proven && (bound.value - 5.0).abs() < 1e-5, "{bound:?}");
+    assert!(bound.is_optimal && (bound.lower - 5.0).abs() < 1e-5, "{bound:?}");
     assert_eq!(own, 5.0);
 }

@@ -7,7 +7,7 @@
 
 use std::process::ExitCode;
 
-use ralab_alloc::{AllocError, Allocator, Assignment, Problem, Span, Value};
+use ralab::alloc::{AllocError, Allocator, Assignment, Problem, Span, Value};
 
 /// Serves first the values that would cost most to spill for their length.
 struct Densest;

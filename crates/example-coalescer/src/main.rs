@@ -7,7 +7,7 @@
 
 use std::process::ExitCode;
 
-use ralab_coalesce::{CoalesceError, Coalescer, Joiner, Plan, Refusal};
+use ralab::coalesce::{CoalesceError, Coalescer, Joiner, Plan, Refusal};
 
 /// Joins by weight, but not where that leaves a register far fewer places to go.
 struct Roomy;

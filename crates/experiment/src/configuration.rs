@@ -67,7 +67,7 @@ pub struct RegisterBudget {
 
 impl RegisterBudget {
     /// The budget in one target's registers.
-    pub fn on(&self, target: &Target) -> Result<Budget, Error> {
+    pub fn on(&self, target: &'static Target) -> Result<Budget, Error> {
         let mut reserve = Vec::new();
         for entry in &self.reserve {
             let (owner, name) = entry.split_once(':').unwrap_or((target.name(), entry));
@@ -77,6 +77,12 @@ impl RegisterBudget {
                     let names = target.registers().map(|reg| target.register_name(reg));
                     Error::new(unknown(&format!("{owner} register"), name, names))
                 })?);
+            } else if Target::builtin_names().all(|known| known != owner) {
+                return Err(Error::new(unknown(
+                    "target",
+                    owner,
+                    Target::builtin_names().chain([target.name()]),
+                )));
             }
         }
         Ok(Budget { regs: self.regs, reserve })
@@ -86,6 +92,7 @@ impl RegisterBudget {
 impl Display for RegisterBudget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.regs {
+            Some(1) => f.write_str("1 register")?,
             Some(regs) => write!(f, "{regs} registers")?,
             None => f.write_str("all registers")?,
         }
@@ -135,6 +142,11 @@ impl Configuration {
             .chain(self.passes.iter().map(|pass| (Kind::Pass, pass)))
             .chain([(Kind::Coalescer, &self.coalescer)])
             .chain(self.allocator.iter().map(|allocator| (Kind::Allocator, allocator)))
+    }
+
+    /// Sets the allocator. The name `none` stops the pipeline after the coalescer.
+    pub fn set_allocator(&mut self, allocator: Choice) {
+        self.allocator = Some(allocator).filter(|it| it.name != "none");
     }
 
     /// Its name without the budget, such as `schedule + briggs + coloring`.

@@ -9,19 +9,30 @@ use crate::Error;
 /// Replaces the file at `path`, making its folder if need be. A failure leaves the old file.
 /// A device or pipe, which cannot be replaced, is written to.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    fill_atomically(path, |file| file.write_all(bytes))
+}
+
+/// Like [`write_atomically`], with the content that `fill` writes.
+pub fn fill_atomically(
+    path: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Error> {
     let written = match fs::metadata(path) {
-        Ok(found) if !found.is_file() => fs::write(path, bytes),
-        Ok(_) => fs::canonicalize(path).and_then(|path| replace(&path, bytes)),
-        Err(_) => replace(path, bytes),
+        Ok(found) if !found.is_file() => fs::File::create(path).and_then(|mut it| fill(&mut it)),
+        Ok(_) => fs::canonicalize(path).and_then(|path| replace(&path, fill)),
+        Err(_) => replace(path, fill),
     };
     written.map_err(|cause| Error::in_file(path, format_args!("cannot write: {cause}")))
 }
 
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder)?;
     let mut file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
-    file.as_file_mut().write_all(bytes)?;
+    fill(file.as_file_mut())?;
+    if let Ok(old) = fs::metadata(path) {
+        file.as_file().set_permissions(old.permissions())?;
+    }
     file.persist(path)?;
     Ok(())
 }

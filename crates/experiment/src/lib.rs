@@ -22,15 +22,16 @@ mod runner;
 pub mod statistics;
 mod strategies;
 mod strategy;
+mod trial;
 
 pub use configuration::{Choice, Configuration, RegisterBudget};
 pub use corpus::{read_mir, target_named};
 pub use error::{Error, unknown};
 pub use experiment::Experiment;
-pub use files::{shell_word, write_atomically};
+pub use files::{fill_atomically, shell_word, write_atomically};
 pub use guard::thread_pool;
 pub use parameters::Parameters;
-pub use pipeline::{Pipeline, Snapshot, Trial};
+pub use pipeline::Pipeline;
 pub use ralab_measure::{BankUse, Measure, Measures, count};
 pub use registry::{Kind, Registry};
 pub use results::{
@@ -38,3 +39,4 @@ pub use results::{
 };
 pub use runner::{Progress, RunOptions, Shard, run};
 pub use strategy::{Failure, FileOutput, Findings, Settings, Strategy};
+pub use trial::{Snapshot, Trial};

@@ -4,20 +4,19 @@
 //! function that fails a step passes through the rest as a failure, and so still gets its row.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ralab_check::Verdict;
 use ralab_mir::{Function, Inst, Module, Stage};
 use ralab_passes::PendingEdges;
-use ralab_target::Budget;
 use rayon::prelude::*;
 
 use crate::guard::{within, without_panic};
-use crate::strategy::{FileWork, FunctionWork, Work};
+use crate::strategy::{FileWork, Work};
+use crate::trial::milliseconds;
 use crate::{
-    Bound, Choice, Configuration, Error, Failure, Findings, Kind, RegisterBudget, Registry,
-    Settings, Status, Strategy, Times,
+    Choice, Configuration, Error, Failure, Findings, Kind, RegisterBudget, Registry, Settings,
+    Snapshot, Status, Strategy, Trial,
 };
 
 /// A configuration that is ready to run.
@@ -36,45 +35,6 @@ pub(crate) struct Step {
     pub kind: Kind,
     pub choice: Choice,
     pub strategy: Strategy,
-}
-
-/// One function on its way through a pipeline.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Trial {
-    /// Its place in its file.
-    pub position: usize,
-    /// The function as it came in.
-    pub input: Arc<Function>,
-    /// The function after the last step that succeeded.
-    pub output: Arc<Function>,
-    /// Why it went no further, or what the checker has against it.
-    pub failure: Option<Failure>,
-    /// The time that each step took.
-    pub times: Times,
-    /// The function after each step, if [`Settings::explain`] asks for it.
-    pub history: Vec<Snapshot>,
-    /// What the allocator did with each value, likewise only on request.
-    pub values: Vec<ralab_alloc::Decision>,
-    pending_edges: PendingEdges,
-    /// What a coalescer that works per file was given.
-    uncoalesced: Option<Arc<Function>>,
-    pub(crate) coalescing_bound: Option<Bound>,
-    pub(crate) spilling_bound: Option<Bound>,
-    pub(crate) coalesced: Option<crate::Coalesced>,
-}
-
-/// A function as one step left it.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Snapshot {
-    /// The step.
-    pub kind: Kind,
-    /// The function.
-    pub function: Arc<Function>,
-    /// The step's reasons. `None` if it read the function anew, so that no instruction kept its
-    /// index.
-    pub reasons: Option<Vec<(Inst, String)>>,
 }
 
 impl Pipeline {
@@ -103,17 +63,43 @@ impl Pipeline {
 
     /// Takes every function of a module through the steps that it still needs, on rayon's threads.
     pub fn run(&self, module: Module) -> Result<Vec<Trial>, Error> {
+        self.run_with(module, |trial| trial)
+    }
+
+    /// Takes one function of a module through the steps.
+    pub fn run_one(&self, module: &Module, function: &Function) -> Result<Trial, Error> {
+        let (target, ir) = (module.target, module.ir.clone());
+        Ok(self.run(Module { target, ir, functions: vec![function.clone()] })?.remove(0))
+    }
+
+    /// Like [`run`](Self::run), but keeps only what `finish` makes of each function. Each goes
+    /// through as many steps at a stretch as it can, so few results are in memory at once.
+    pub fn run_with<T: Send>(
+        &self,
+        module: Module,
+        finish: impl Fn(Trial) -> T + Sync,
+    ) -> Result<Vec<T>, Error> {
         self.requirements()?;
         let budget = self.budget.on(module.target)?;
         let (shell, mut trials) = Trial::split(module);
-        trials.par_iter_mut().for_each(|trial| trial.limit_to(&budget));
-        for step in &self.steps {
+        trials.iter_mut().for_each(|trial| trial.limit_to(&budget));
+        let per_file =
+            self.steps.iter().rposition(|step| matches!(step.strategy.work, Work::PerFile(_)));
+        let (together, alone) = self.steps.split_at(per_file.map_or(0, |last| last + 1));
+        for step in together {
             trials = self.apply(step, &shell, trials, &Some);
         }
-        if self.check {
-            trials.par_iter_mut().for_each(|trial| self.judge(trial));
-        }
-        Ok(trials)
+        let complete = |mut trial: Trial| {
+            for step in alone {
+                trial.refuse_if_pointless(step.kind);
+                self.apply_to_function(step, &mut trial);
+            }
+            if self.check {
+                self.judge(&mut trial);
+            }
+            finish(trial)
+        };
+        Ok(trials.into_par_iter().with_max_len(1).map(complete).collect())
     }
 
     /// The versions of the outside tools that the strategies need.
@@ -134,12 +120,7 @@ impl Pipeline {
         mut trials: Vec<Trial>,
         then: &(dyn Fn(Trial) -> Option<Trial> + Sync),
     ) -> Vec<Trial> {
-        if step.kind == Kind::Allocator && !shell.target.can_allocate() {
-            let detail = format!("{} has no registers to allocate", shell.target.name());
-            for trial in &mut trials {
-                trial.failure.get_or_insert(Failure::new(Status::Unsupported, &detail));
-            }
-        }
+        trials.iter_mut().for_each(|trial| trial.refuse_if_pointless(step.kind));
         let has_run = |name| self.steps.iter().any(|step| step.choice.name == name);
         if let Some((_, work)) = step.strategy.redoing.as_ref().filter(|it| has_run(it.0)) {
             for trial in trials.iter_mut().filter(|trial| trial.needs(step.kind)) {
@@ -150,17 +131,18 @@ impl Pipeline {
             self.apply_to_file(step.kind, work.as_ref(), shell, &mut trials);
         }
         let advance = |mut trial: Trial| {
-            if let Work::PerFunction(work) = &step.strategy.work
-                && trial.needs(step.kind)
-            {
-                self.apply_to_function(step.kind, work, &mut trial);
-            }
+            self.apply_to_function(step, &mut trial);
             then(trial)
         };
         trials.into_par_iter().with_max_len(1).filter_map(advance).collect()
     }
 
-    fn apply_to_function(&self, kind: Kind, work: &Arc<FunctionWork>, trial: &mut Trial) {
+    /// Runs a step if it works per function and this one needs it.
+    fn apply_to_function(&self, step: &Step, trial: &mut Trial) {
+        let (kind, Work::PerFunction(work)) = (step.kind, &step.strategy.work) else { return };
+        if !trial.needs(kind) {
+            return;
+        }
         let (work, settings, before) = (work.clone(), self.settings, trial.output.clone());
         let pending = (kind == Kind::Coalescer).then(|| std::mem::take(&mut trial.pending_edges));
         let outcome = within(self.time_limit, move || {
@@ -243,72 +225,4 @@ impl Pipeline {
             )),
         }
     }
-}
-
-impl Trial {
-    /// How it ended.
-    pub fn status(&self) -> Status {
-        self.failure.as_ref().map_or(Status::Ok, |failure| failure.status)
-    }
-
-    /// A trial for each function, and the module that is left without them.
-    pub(crate) fn split(mut module: Module) -> (Module, Vec<Trial>) {
-        let trial = |(position, mut function): (usize, Function)| {
-            if function.stage() != Stage::Allocated {
-                function.forget_debug_registers();
-            }
-            let input = Arc::new(function);
-            Trial {
-                position,
-                output: input.clone(),
-                input,
-                failure: None,
-                times: Times::default(),
-                history: Vec::new(),
-                values: Vec::new(),
-                pending_edges: PendingEdges::default(),
-                uncoalesced: None,
-                coalescing_bound: None,
-                spilling_bound: None,
-                coalesced: None,
-            }
-        };
-        let functions = std::mem::take(&mut module.functions);
-        (module, functions.into_iter().enumerate().map(trial).collect())
-    }
-
-    pub(crate) fn limit_to(&mut self, budget: &Budget) {
-        if self.output.machine.budget() != budget {
-            Arc::make_mut(&mut self.output).machine =
-                self.input.machine.with_budget(budget.clone());
-        }
-    }
-
-    fn needs(&self, kind: Kind) -> bool {
-        let done_at = if kind == Kind::Lowering { Stage::Virtual } else { Stage::Allocated };
-        self.failure.is_none() && self.output.stage() < done_at
-    }
-
-    fn advance(&mut self, kind: Kind, function: Function, findings: Findings, elapsed: Duration) {
-        self.output = Arc::new(function);
-        self.times.liveness_ms += milliseconds(findings.liveness);
-        let own = milliseconds(elapsed.saturating_sub(findings.liveness));
-        match kind {
-            Kind::Lowering => {
-                (self.times.passes_ms, self.pending_edges) = (own, findings.pending_edges)
-            }
-            Kind::Pass => self.times.passes_ms += own,
-            Kind::Coalescer => {
-                (self.times.coalesce_ms, self.coalescing_bound) = (own, findings.bound)
-            }
-            Kind::Allocator => {
-                self.values = findings.values;
-                (self.times.allocate_ms, self.spilling_bound) = (own, findings.bound)
-            }
-        }
-    }
-}
-
-fn milliseconds(time: Duration) -> f64 {
-    time.as_micros() as f64 / 1e3
 }

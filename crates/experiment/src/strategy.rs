@@ -38,13 +38,7 @@ impl Strategy {
     pub fn per_function(
         work: impl Fn(&mut Function, &Settings) -> Result<Findings, Failure> + Send + Sync + 'static,
     ) -> Strategy {
-        Strategy {
-            work: Work::PerFunction(Arc::new(work)),
-            is_peer: false,
-            redoing: None,
-            requirement: None,
-            coalescer: None,
-        }
+        Strategy::doing(Work::PerFunction(Arc::new(work)))
     }
 
     /// A strategy that takes many functions at once, as a program that reads a file does. The
@@ -52,13 +46,11 @@ impl Strategy {
     pub fn per_file(
         work: impl Fn(&Module, &Settings) -> Result<FileOutput, Failure> + Send + Sync + 'static,
     ) -> Strategy {
-        Strategy {
-            work: Work::PerFile(Arc::new(work)),
-            is_peer: false,
-            redoing: None,
-            requirement: None,
-            coalescer: None,
-        }
+        Strategy::doing(Work::PerFile(Arc::new(work)))
+    }
+
+    fn doing(work: Work) -> Strategy {
+        Strategy { work, is_peer: false, redoing: None, requirement: None, coalescer: None }
     }
 
     /// Marks another tool's strategy. Where the checker cannot match its output, the row is
@@ -111,11 +103,19 @@ pub struct Findings {
 }
 
 /// The answer of a strategy that works per file.
+#[non_exhaustive]
 pub struct FileOutput {
     /// What became of each function, in the order given.
     pub functions: Vec<Result<Function, Failure>>,
     /// The time to charge for all of them.
     pub elapsed: Duration,
+}
+
+impl FileOutput {
+    /// These outcomes, which took this long.
+    pub fn new(functions: Vec<Result<Function, Failure>>, elapsed: Duration) -> FileOutput {
+        FileOutput { functions, elapsed }
+    }
 }
 
 /// Why a function has no result that counts.

@@ -60,9 +60,4 @@ impl Dominators {
             Some(self.preorder[child])
         })
     }
-
-    /// The closest block that dominates both.
-    pub fn common(&self, a: Block, b: Block) -> Option<Block> {
-        std::iter::successors(Some(a), |&it| self.immediate(it)).find(|&it| self.dominates(it, b))
-    }
 }

@@ -40,9 +40,10 @@ pub use fixed::FixedIntervals;
 pub use frequencies::Frequencies;
 pub use intervals::{LiveIntervals, Precision, Subrange};
 pub use loops::{Loop, Loops};
+#[doc(hidden)]
 pub use notation::print_intervals;
 pub use origins::{Interference, Origin, Origins};
 pub use pressure::Pressure;
-pub use segment::{Segment, covers, first_overlap, overlaps, union};
+pub use segment::{Segment, covers, overlaps, union};
 pub use slots::{NumberingError, Slot, SlotIndex, SlotIndexes};
 pub use values::{Value, ValueData, ValueRange, Values};

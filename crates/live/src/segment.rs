@@ -42,11 +42,6 @@ pub(crate) fn find(segments: &[Segment], index: SlotIndex) -> Option<usize> {
     segments.get(at).is_some_and(|segment| segment.start <= index).then_some(at)
 }
 
-/// The first position that two sorted lists of disjoint segments share.
-pub fn first_overlap(a: &[Segment], b: &[Segment]) -> Option<SlotIndex> {
-    overlaps(a, b).next().map(|(in_a, in_b)| a[in_a].start.max(b[in_b].start))
-}
-
 /// The positions in `a` and in `b` of every pair of segments that overlap, in order. Both lists
 /// are sorted and disjoint. A short list against a long one takes logarithmic time.
 pub fn overlaps<'a>(a: &'a [Segment], b: &'a [Segment]) -> impl Iterator<Item = (usize, usize)> {

@@ -185,11 +185,13 @@ impl SlotIndexes {
     }
 
     /// The `B` slot of an instruction.
+    #[inline]
     pub fn inst(&self, inst: Inst) -> SlotIndex {
         self.insts[inst]
     }
 
     /// The positions of a block. Its start comes before its first instruction.
+    #[inline]
     pub fn block(&self, block: Block) -> Segment {
         self.blocks[block]
     }
@@ -201,6 +203,7 @@ impl SlotIndexes {
     }
 
     /// The block that a position before [`end`](Self::end) is in.
+    #[inline]
     pub fn block_at(&self, index: SlotIndex) -> Block {
         self.entries[self.rank(index)].0
     }

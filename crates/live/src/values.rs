@@ -84,22 +84,11 @@ pub struct Values {
 impl Values {
     /// Numbers the values of every register.
     pub fn compute(slots: &SlotIndexes, intervals: &LiveIntervals) -> Values {
-        Values::compute_for(slots, intervals, |_| true)
-    }
-
-    /// Numbers the values of the registers that are `wanted`. The others get no subranges.
-    pub fn compute_for(
-        slots: &SlotIndexes,
-        intervals: &LiveIntervals,
-        mut wanted: impl FnMut(VReg) -> bool,
-    ) -> Values {
         let mut this = Values::default();
         let mut numberer = Numberer::new(slots, &intervals.regions);
         for vreg in (0..intervals.first_tracks.len() - 1).map(VReg::new) {
             this.firsts.push((this.subranges.len() as u32, this.values.len() as u32));
-            if !wanted(vreg) {
-                continue;
-            }
+
             for track in intervals.tracks_of(vreg) {
                 let tracks = &intervals.tracks;
                 numberer.number(tracks.segments(track), tracks.may_be_undefined(track));

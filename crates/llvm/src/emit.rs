@@ -32,10 +32,13 @@ const LOWERED_DURING_ALLOCATION: [(&str, &str, &str); 4] = [
 
 /// Has llc finish a module from whatever stage it is at, with its verifier on.
 pub fn emit(module: &Module, format: Format, llc_flags: &[String]) -> Result<Vec<u8>> {
-    Finish::new(module, true, llc_flags)?.run(format)
+    let mut finish = Finish::new(module, true, llc_flags)?;
+    finish.command.arg("-verify-machineinstrs");
+    finish.run(format)
 }
 
-/// A run of llc from the middle of its pipeline to the end.
+/// A run of llc from the middle of its pipeline to the end. Llc always verifies what it reads; to
+/// verify after each of its own passes too takes three times as long.
 pub struct Finish {
     platform: &'static Platform,
     llc: Tool,
@@ -75,7 +78,7 @@ impl Finish {
         }
         let llc = Tool::find("llc")?;
         let mut command = platform.llc(&llc, &module.ir, llc_flags);
-        command.args([NO_SCHEDULER, &start, "-verify-machineinstrs", "-x", "mir"]);
+        command.args([NO_SCHEDULER, &start, "-x", "mir"]);
         let has_asm_goto = (module.functions.iter())
             .any(|it| it.code().any(|(_, inst)| it[inst].opcode == Opcode::INLINEASM_BR));
         Ok(Finish { platform, llc, command, mir: ralab_syntax::write(module), has_asm_goto })
@@ -124,6 +127,12 @@ fn refuse_traps(function: &Function, platform: &Platform, is_allocated: bool) ->
             "it pushes call arguments, which MIR does not record, so it would crash; make the MIR \
              with `ralab import`, or with llc's flag -no-x86-call-frame-opt"
                 .to_owned()
+        } else if ["RDFLAGS", "WRFLAGS"].iter().any(|it| name(inst).starts_with(it)) {
+            "it moves the flags through the stack, which MIR does not record, so they would overwrite its variables".to_owned()
+        } else if name(inst).starts_with("TCRETURN") && moves_stack(function, inst) {
+            "its tail call needs more stack than it was given, which MIR does not record".to_owned()
+        } else if calls_thunk(function, inst) {
+            "it calls a retpoline thunk, which llc cannot make when it starts from MIR".to_owned()
         } else if let Some((.., what)) = late.iter().find(|it| name(inst).starts_with(it.1)) {
             format!(
                 "it has {what}, which llc lowers in the middle of allocation; emit the coalesced code"
@@ -157,6 +166,17 @@ fn refuse_divergent_branches(function: &Function) -> Result<()> {
     Ok(())
 }
 
+/// The last number among a tail call's operands is how far it moves the stack pointer.
+fn moves_stack(function: &Function, inst: Inst) -> bool {
+    let last = function[inst].operands.iter().rfind(|it| matches!(it, Operand::Imm(_)));
+    last.is_some_and(|it| matches!(it, Operand::Imm(..0)))
+}
+
+fn calls_thunk(function: &Function, inst: Inst) -> bool {
+    let is_thunk = |it: &Operand| matches!(*it, Operand::Symbol(text) if function[text].starts_with("&__llvm_retpoline"));
+    function[inst].operands.iter().any(is_thunk)
+}
+
 fn has_nameless_label(function: &Function, inst: Inst) -> bool {
     let is_nameless =
         |it: &Operand| matches!(*it, Operand::Symbol(text) if &function[text] == "<mcsymbol >");
@@ -184,6 +204,12 @@ mod tests {
             PUSH64i32 7, implicit-def $rsp, implicit $rsp
             RET 0";
         assert!(refusal("x86-64", body).contains("-no-x86-call-frame-opt"));
+    }
+
+    #[test]
+    fn stack_use_that_mir_does_not_record_is_refused() {
+        assert!(refusal("x86-64", "bb.0:\n $rax = RDFLAGS64\n RET 0").contains("the flags"));
+        assert!(refusal("aarch64", "bb.0:\n TCRETURNdi @g, -32").contains("tail call"));
     }
 
     #[test]

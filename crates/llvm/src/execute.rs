@@ -9,6 +9,7 @@ use ralab_mir::Module;
 use tempfile::TempDir;
 use wait_timeout::ChildExt;
 
+use crate::cache::Key;
 use crate::emit::{Finish, Format, emit};
 use crate::error::{About, LlvmError, Result};
 use crate::import::Import;
@@ -33,7 +34,7 @@ pub struct Workload {
 }
 
 /// What a program that ran right cost.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Execution {
     /// The size of the module's machine code.
@@ -65,11 +66,7 @@ impl Workload {
     /// What the program prints when llc alone compiles a module, as it was imported.
     pub fn expected_output(&self, original: &Module) -> Result<Vec<u8>> {
         let finish = Finish::new(original, false, &self.llc_flags)?;
-        let mut key = finish.key();
-        for path in self.driver_object(original)?.iter().chain(&self.input) {
-            key = key.and(fs::read(path).about(path)?);
-        }
-        let path = key.entry("out", || {
+        let path = self.key(&finish, original)?.entry("out", || {
             let object = finish.run(Format::Object)?;
             self.link(original, &object)?.run().map_err(|cause| match cause {
                 LlvmError::Misbehaved(what) => {
@@ -83,14 +80,28 @@ impl Workload {
 
     /// Runs a module, sees that it prints what is expected, and measures it.
     pub fn measure(&self, module: &Module, expected: &[u8]) -> Result<Execution> {
-        let program = self.link(module, &emit(module, Format::Object, &self.llc_flags)?)?;
-        compare(&program.run()?, expected)?;
-        let counts = (program.platform.is_host()).then(|| program.count()).transpose()?;
-        Ok(Execution {
-            code_bytes: program.code_bytes()?,
-            instructions: counts.map(|it| it.0),
-            data_references: counts.map(|it| it.1),
-        })
+        let finish = Finish::new(module, true, &self.llc_flags)?;
+        let path = self.key(&finish, module)?.and(expected).entry("json", || {
+            let program = self.link(module, &finish.run(Format::Object)?)?;
+            compare(&program.run()?, expected)?;
+            let counts = (program.platform.is_host()).then(|| program.count()).transpose()?;
+            let execution = Execution {
+                code_bytes: program.code_bytes()?,
+                instructions: counts.map(|it| it.0),
+                data_references: counts.map(|it| it.1),
+            };
+            Ok(serde_json::to_vec(&execution).expect("it has only numbers"))
+        })?;
+        serde_json::from_slice(&fs::read(&path).about(&path)?).about(&path)
+    }
+
+    /// All that a run of a module depends on.
+    fn key(&self, finish: &Finish, module: &Module) -> Result<Key> {
+        let mut key = finish.key();
+        for path in self.driver_object(module)?.iter().chain(&self.input) {
+            key = key.and(fs::read(path).about(path)?);
+        }
+        Ok(key)
     }
 
     fn driver_object(&self, module: &Module) -> Result<Option<PathBuf>> {

@@ -25,7 +25,7 @@ pub fn absent_functions(module: &Module) -> Vec<String> {
     module.ir.lines().filter_map(defined_name).filter(|it| !present.contains(&**it)).collect()
 }
 
-fn defined_name(line: &str) -> Option<String> {
+pub fn defined_name(line: &str) -> Option<String> {
     let (kind, name) = line.trim_start().strip_prefix("define ")?.split_once('@')?;
     if kind.starts_with("available_externally") {
         return None;

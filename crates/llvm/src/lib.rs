@@ -23,6 +23,7 @@ mod execute;
 mod import;
 mod ir;
 mod manifest;
+mod outline;
 mod package;
 mod passes;
 mod platform;

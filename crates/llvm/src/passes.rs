@@ -7,12 +7,17 @@ use std::time::Duration;
 use ralab_mir::{Function, Module};
 use ralab_syntax::ReadOptions;
 use ralab_target::Budget;
+use rayon::prelude::*;
 
 use crate::cache::Key;
 use crate::error::{About, LlvmError, Result};
 use crate::ir::absent_functions;
+use crate::outline::Outline;
 use crate::platform::{NO_SCHEDULER, Platform};
 use crate::tools::{self, Tool};
+
+/// How many functions one run of llc takes.
+const BATCH: usize = 96;
 
 /// What llc says before the name of a function that it could not allocate.
 const OUT_OF_REGISTERS: &str = " in function '";
@@ -104,8 +109,23 @@ pub fn run_with_coalescer(module: &Module, allocator: Pass) -> Result<PassOutput
 }
 
 fn run(module: &Module, pass: Pass, coalesces: bool, timed: &[&str]) -> Result<PassOutput> {
-    let Some(first) = module.functions.first() else { return Ok(PassOutput::default()) };
-    let budget = first.machine.budget();
+    let outline = Outline::new(&module.ir);
+    let outputs = module.functions.par_chunks(BATCH).map(|batch| {
+        let ir = outline.keeping(|name| batch.iter().any(|it| it.name == name)).into();
+        let batch = Module { target: module.target, ir, functions: batch.to_vec() };
+        run_batch(&batch, pass, coalesces, timed)
+    });
+    let mut all = PassOutput::default();
+    for output in outputs.collect::<Vec<_>>() {
+        let PassOutput { functions, elapsed } = output?;
+        all.functions.extend(functions);
+        all.elapsed += elapsed;
+    }
+    Ok(all)
+}
+
+fn run_batch(module: &Module, pass: Pass, coalesces: bool, timed: &[&str]) -> Result<PassOutput> {
+    let budget = module.functions[0].machine.budget();
     let output = run_llc(module, &pass.flags(Platform::of(module.target)?, budget, coalesces)?)?;
     let notes = || output.lines().take_while(|line| line.starts_with('#'));
     let starved: HashMap<_, _> = notes().filter_map(starved_function).collect();

@@ -10,6 +10,7 @@ use crate::{Block, BlockFlags, Edge, Function, InstData, Operand, Probability};
 
 impl Function {
     /// The blocks that a block may go to.
+    #[inline]
     pub fn successors(&self, block: Block) -> impl ExactSizeIterator<Item = Block> + Clone + '_ {
         self[block].successors.iter().map(|edge| edge.to)
     }
@@ -42,6 +43,7 @@ impl Function {
 
     /// The position of the call or `INLINEASM_BR` through which control leaves `from` for `to`
     /// in the middle of the block. Nothing after it runs on that edge.
+    #[inline]
     pub fn early_exit(&self, from: Block, to: Block) -> Option<usize> {
         let mut insts = self[from].insts.iter();
         if self[to].flags.contains(BlockFlags::LANDING_PAD) {

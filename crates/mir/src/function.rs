@@ -152,6 +152,7 @@ impl Function {
     }
 
     /// The target.
+    #[inline]
     pub fn target(&self) -> &'static Target {
         self.machine.target()
     }
@@ -162,6 +163,7 @@ impl Function {
     }
 
     /// Every instruction of the code with its block, in layout order.
+    #[inline]
     pub fn code(&self) -> impl Iterator<Item = (Block, Inst)> + '_ {
         self.layout.iter().flat_map(|&block| self[block].insts.iter().map(move |&it| (block, it)))
     }
@@ -241,11 +243,13 @@ impl Function {
     }
 
     /// The properties of an instruction's opcode.
+    #[inline]
     pub fn flags(&self, inst: Inst) -> OpcodeFlags {
         self.target().opcode(self[inst].opcode).flags
     }
 
     /// All the lanes of a register.
+    #[inline]
     pub fn all_lanes(&self, reg: Reg) -> Lanes {
         match reg {
             Reg::Virtual(vreg) => self.target().lanes(self[vreg].class),
@@ -254,6 +258,7 @@ impl Function {
     }
 
     /// The lanes of its register that an operand names.
+    #[inline]
     pub fn lanes(&self, operand: &RegOperand) -> Lanes {
         match operand.vreg() {
             Some(vreg) if !operand.subreg.is_whole() => {
@@ -264,6 +269,7 @@ impl Function {
     }
 
     /// The lanes of its register that a result changes: those it names and those it zeroes.
+    #[inline]
     pub fn written_lanes(&self, operand: &RegOperand) -> Lanes {
         match operand.vreg() {
             Some(vreg) if !operand.subreg.is_whole() => {
@@ -274,6 +280,7 @@ impl Function {
     }
 
     /// The class of the part of a register that an operand names.
+    #[inline]
     pub fn operand_class(&self, operand: &RegOperand) -> Option<Class> {
         match operand.reg {
             Reg::Virtual(vreg) => self.target().part_class(self[vreg].class, operand.subreg),
@@ -332,12 +339,14 @@ macro_rules! index_by {
     ($($key:ty => $table:ident: $data:ty;)*) => {$(
         impl Index<$key> for Function {
             type Output = $data;
+            #[inline]
             fn index(&self, key: $key) -> &$data {
                 &self.$table[key]
             }
         }
 
         impl IndexMut<$key> for Function {
+            #[inline]
             fn index_mut(&mut self, key: $key) -> &mut $data {
                 &mut self.$table[key]
             }
@@ -354,6 +363,7 @@ index_by! {
 
 impl Index<Symbol> for Function {
     type Output = str;
+    #[inline]
     fn index(&self, symbol: Symbol) -> &str {
         self.strings.symbol(symbol)
     }
@@ -361,6 +371,7 @@ impl Index<Symbol> for Function {
 
 impl Index<Text> for Function {
     type Output = str;
+    #[inline]
     fn index(&self, text: Text) -> &str {
         self.strings.text(text)
     }

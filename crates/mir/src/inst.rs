@@ -125,6 +125,7 @@ impl InstData {
     }
 
     /// The destination and source, if this is a `COPY`. It may have implicit operands too.
+    #[inline]
     pub fn as_copy(&self) -> Option<(RegOperand, RegOperand)> {
         match (self.opcode, self.operands.as_slice()) {
             (Opcode::COPY, [Operand::Reg(to), Operand::Reg(from), ..]) => Some((*to, *from)),
@@ -133,31 +134,37 @@ impl InstData {
     }
 
     /// The register operands.
+    #[inline]
     pub fn regs(&self) -> impl Iterator<Item = &RegOperand> + Clone {
         self.operands.iter().filter_map(Operand::as_reg)
     }
 
     /// The register operands.
+    #[inline]
     pub fn regs_mut(&mut self) -> impl Iterator<Item = &mut RegOperand> {
         self.operands.iter_mut().filter_map(Operand::as_reg_mut)
     }
 
     /// The register operands with their positions.
+    #[inline]
     pub fn indexed_regs(&self) -> impl Iterator<Item = (usize, &RegOperand)> + Clone {
         self.operands.iter().enumerate().filter_map(|(at, operand)| Some((at, operand.as_reg()?)))
     }
 
     /// The results.
+    #[inline]
     pub fn defs(&self) -> impl Iterator<Item = &RegOperand> + Clone {
         self.regs().filter(|operand| operand.is_def())
     }
 
     /// The inputs whose values matter.
+    #[inline]
     pub fn reads(&self) -> impl Iterator<Item = &RegOperand> + Clone {
         self.regs().filter(|operand| operand.is_read())
     }
 
     /// The register mask, if this is a call.
+    #[inline]
     pub fn mask(&self) -> Option<RegMask> {
         self.operands.iter().find_map(|it| if let Operand::Mask(m) = it { Some(*m) } else { None })
     }

@@ -37,6 +37,7 @@ impl Strings {
         Symbol::new(known.unwrap_or_else(|| self.symbols.insert_full(text.into()).0))
     }
 
+    #[inline]
     pub fn symbol(&self, symbol: Symbol) -> &str {
         &self.symbols[symbol.index()]
     }
@@ -48,6 +49,7 @@ impl Strings {
         Text { start, len: narrow(text.len()) }
     }
 
+    #[inline]
     pub fn text(&self, text: Text) -> &str {
         &self.texts[text.start as usize..][..text.len as usize]
     }

@@ -54,12 +54,12 @@ pub fn passes() -> &'static [Pass] {
     &[
         Pass {
             name: "copy-prop",
-            summary: "propagates copies by lane, and folds negation and absolute value into readers",
+            summary: "Propagates copies by lane, and folds negation and absolute value into readers",
             run: propagate_copies,
         },
         Pass {
             name: "schedule",
-            summary: "reorders each block to lower register pressure and free copies",
+            summary: "Reorders each block to lower register pressure and free copies",
             run: schedule,
         },
     ]

@@ -70,9 +70,10 @@ impl<'a> Report<'a> {
         let write =
             |name: &str, text: String| write_atomically(&folder.join(name), text.as_bytes());
         let highlights = self.highlights();
+        let mut views = Vec::new();
         if let Some(draw) = draw {
             remove_ours(&folder.join("views"), Highlight::is_page_name)?;
-            highlights.par_iter().try_for_each(|it| write(&it.page(), draw(it)?))?;
+            views.par_extend(highlights.par_iter().map(|it| write(&it.page(), draw(it)?)));
         }
         remove_ours(&folder.join("plots"), plots::is_plot_name)?;
         let figures = plots::figures(self);
@@ -84,7 +85,9 @@ impl<'a> Report<'a> {
         write("tables.tex", all().map(Table::as_latex).collect::<Vec<_>>().join("\n"))?;
         write("summary.md", page::markdown(self, &main, &figures))?;
         let content = page::Content { figures: &figures, drawn: &drawn, main: &main, rest: &rest };
-        write("report.html", page::html(self, content, &highlights, folder)?)
+        write("report.html", page::html(self, content, &highlights, folder)?)?;
+        // A view that cannot be drawn is reported, but does not cost the rest.
+        views.into_iter().collect()
     }
 
     fn main_tables(&self) -> Vec<Table> {

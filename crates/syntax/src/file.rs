@@ -6,6 +6,8 @@ use std::path::Path;
 
 use ralab_mir::Module;
 use ruzstd::decoding::StreamingDecoder;
+use ruzstd::decoding::errors::FrameDecoderError;
+use ruzstd::decoding::errors::ReadFrameHeaderError::SkipFrame;
 
 use crate::cursor::count_lines;
 use crate::error::Located;
@@ -61,7 +63,8 @@ fn load(path: &Path) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
     let size = file.metadata()?.len();
     within_limit(size)?;
-    let mut content = Vec::with_capacity(size as usize);
+    let mut content = Vec::new();
+    content.try_reserve(size as usize)?;
     append(file, &mut content)?;
     Ok(content)
 }
@@ -69,7 +72,18 @@ fn load(path: &Path) -> io::Result<Vec<u8>> {
 fn decompress(mut frames: &[u8]) -> io::Result<Vec<u8>> {
     let mut content = Vec::new();
     while !frames.is_empty() {
-        append(StreamingDecoder::new(&mut frames).map_err(io::Error::other)?, &mut content)?;
+        match StreamingDecoder::new(&mut frames) {
+            Ok(frame) => {
+                within_limit(
+                    content.len() as u64 + frame.decoder.content_size().min(SIZE_LIMIT + 1),
+                )?;
+                append(frame, &mut content)?;
+            }
+            Err(FrameDecoderError::ReadFrameHeaderError(SkipFrame { length, .. })) => {
+                frames = frames.get(length as usize..).unwrap_or_default();
+            }
+            Err(error) => return Err(io::Error::other(error)),
+        }
     }
     Ok(content)
 }
@@ -77,8 +91,11 @@ fn decompress(mut frames: &[u8]) -> io::Result<Vec<u8>> {
 /// Reads in pieces, since the decompressor keeps a copy of as much as it is asked for at once.
 fn append(mut source: impl Read, content: &mut Vec<u8>) -> io::Result<()> {
     const PIECE: u64 = 1 << 20;
-    while source.by_ref().take(PIECE).read_to_end(content)? > 0 {
-        within_limit(content.len() as u64)?;
+    let mut piece = Vec::new();
+    while source.by_ref().take(PIECE).read_to_end(&mut piece)? > 0 {
+        within_limit((content.len() + piece.len()) as u64)?;
+        content.try_reserve(piece.len())?;
+        content.append(&mut piece);
     }
     Ok(())
 }

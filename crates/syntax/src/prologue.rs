@@ -43,11 +43,14 @@ pub struct Definitions<'a> {
     groups: FxHashMap<&'a str, &'a str>,
     cpu: &'a str,
     features: &'a str,
+    has_own_stack_alignment: bool,
 }
 
 /// What the prologue says about one function.
 pub struct Attributes<'a> {
     pub convention: &'a str,
+    /// Whether the module sets the alignment of the stack, so that any spill may realign it.
+    pub has_own_stack_alignment: bool,
     /// The `-mcpu` and `-mattr` of a comment.
     defaults: (&'a str, &'a str),
     lists: Vec<&'a str>,
@@ -66,6 +69,11 @@ impl<'a> Definitions<'a> {
         Definitions {
             functions: statements(prologue, "define ").filter_map(function).collect(),
             groups: statements(prologue, "attributes #").filter_map(group).collect(),
+            has_own_stack_alignment: memchr::memmem::find(
+                prologue.as_bytes(),
+                b"!\"override-stack-alignment\"",
+            )
+            .is_some(),
             cpu: option(prologue, "mcpu").unwrap_or_default().1,
             features: option(prologue, "mattr").unwrap_or_default().1,
         }
@@ -83,6 +91,7 @@ impl<'a> Definitions<'a> {
         };
         Attributes {
             convention: before.split(' ').find(is_convention).unwrap_or("ccc"),
+            has_own_stack_alignment: self.has_own_stack_alignment,
             defaults: (self.cpu, self.features),
             lists: groups.copied().chain([own]).collect(),
         }
@@ -97,7 +106,7 @@ impl<'a> Attributes<'a> {
     }
 
     /// Whether there is an attribute of this name, quoted or not.
-    fn has(&self, name: &str) -> bool {
+    pub fn has(&self, name: &str) -> bool {
         self.lists.iter().any(|list| list.split([' ', '"', '(', '=']).any(|word| word == name))
     }
 

@@ -54,8 +54,8 @@ static BUILTINS: [Builtin; 9] = [
 ];
 
 /// Systems that reserve or save other registers than the ones our data was taken on.
-const FOREIGN_SYSTEMS: [&str; 7] =
-    ["windows", "apple", "uefi", "android", "fuchsia", "ohos", "gnux32"];
+const FOREIGN_SYSTEMS: [&str; 10] =
+    ["windows", "apple", "darwin", "macos", "ios", "uefi", "android", "fuchsia", "ohos", "gnux32"];
 
 impl Target {
     /// The names of the built-in targets.

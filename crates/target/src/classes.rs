@@ -88,6 +88,7 @@ impl Target {
     }
 
     /// What is known of a class.
+    #[inline]
     pub fn class(&self, class: Class) -> &ClassData {
         &self.classes.table[class.index()]
     }
@@ -98,6 +99,7 @@ impl Target {
     }
 
     /// A class's name.
+    #[inline]
     pub fn class_name(&self, class: Class) -> &str {
         self.classes.table.get_index(class.index()).expect("a class of this target").0
     }
@@ -118,16 +120,19 @@ impl Target {
     }
 
     /// All the lanes of a class.
+    #[inline]
     pub fn lanes(&self, class: Class) -> Lanes {
         Lanes::first(self.class(class).lane_bits.len())
     }
 
     /// The subregister indices that every register of the class has, with their lanes.
+    #[inline]
     pub fn subregs(&self, class: Class) -> &[(SubReg, Lanes)] {
         &self.classes.layouts[self.class(class).layout]
     }
 
     /// The lanes that an index picks from a class, or `None` if the class lacks the index.
+    #[inline]
     pub fn subreg_lanes(&self, class: Class, index: SubReg) -> Option<Lanes> {
         if index.is_whole() {
             return Some(self.lanes(class));
@@ -155,6 +160,7 @@ impl Target {
     }
 
     /// The index that names part `inner` of part `outer` of a class.
+    #[inline]
     pub fn compose(&self, class: Class, outer: SubReg, inner: SubReg) -> Option<SubReg> {
         if outer.is_whole() || inner.is_whole() {
             return Some(outer.max(inner));
@@ -164,11 +170,13 @@ impl Target {
     }
 
     /// The subregister of `reg`, a member of `class`, that an index names.
+    #[inline]
     pub fn subregister(&self, class: Class, reg: PReg, index: SubReg) -> Option<PReg> {
         if index.is_whole() { Some(reg) } else { self.part(reg, self.subreg_lanes(class, index)?) }
     }
 
     /// Whether a register is in a class.
+    #[inline]
     pub fn class_has(&self, class: Class, reg: PReg) -> bool {
         self.members(class)[reg.index()]
     }
@@ -222,6 +230,7 @@ impl Target {
 
     /// The class that describes a physical register best: the smallest of those that use all its
     /// lanes.
+    #[inline]
     pub fn class_of(&self, reg: PReg) -> Option<Class> {
         let homes = self.classes.home_classes.get_or_init(|| {
             let mut classes: Vec<_> = self.classes().zip(self.classes.table.values()).collect();
@@ -249,6 +258,7 @@ impl Target {
 
     /// A class's lanes, grouped by the register of its bank that they sit in. A scalar has one
     /// group and a tuple one for each element.
+    #[inline]
     pub fn grains(&self, class: Class) -> &[Lanes] {
         let data = self.class(class);
         data.grains.get_or_init(|| {
@@ -275,6 +285,7 @@ impl Target {
         self.grains(class).iter().filter(|grain| grain.overlaps(lanes)).count() as u32
     }
 
+    #[inline]
     fn members(&self, class: Class) -> &BitVec {
         self.class(class).members.get_or_init(|| {
             let mut members = bitvec![0; self.registers.len()];

@@ -149,6 +149,10 @@ pub struct Frame {
     pub large_locals: Option<u64>,
     pub reserving_keys: Vec<String>,
     pub reserving_features: IndexMap<String, String>,
+    pub reserving_attributes: IndexMap<String, String>,
+    pub base_if_moving: Vec<String>,
+    pub base_if_realigned: Vec<String>,
+    pub foreign_features: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]

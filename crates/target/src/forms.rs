@@ -89,11 +89,10 @@ pub(crate) struct Forms {
     jump: Option<Template>,
     commutes: FxHashMap<Opcode, Vec<Commute>>,
     quiet_forms: FxHashMap<Opcode, Template>,
-    /// Sorted by register form.
-    folds: Vec<Fold>,
-    foreign_folds: Vec<Fold>,
-    /// Memory forms, sorted, with their positions in `folds` followed by `foreign_folds`.
-    unfolds: Vec<(Opcode, usize)>,
+    /// By register form.
+    folds: FxHashMap<Opcode, Vec<Fold>>,
+    /// By memory form.
+    unfolds: FxHashMap<Opcode, Vec<Fold>>,
 }
 
 impl Target {
@@ -103,6 +102,7 @@ impl Target {
     }
 
     /// The ways to commute an opcode.
+    #[inline]
     pub fn commutes(&self, opcode: Opcode) -> &[Commute] {
         self.forms.commutes.get(&opcode).map_or(&[], Vec::as_slice)
     }
@@ -113,23 +113,15 @@ impl Target {
     }
 
     /// The memory forms of an opcode.
+    #[inline]
     pub fn folds(&self, opcode: Opcode) -> &[Fold] {
-        equal_range(&self.forms.folds, opcode, |fold| fold.from)
+        self.forms.folds.get(&opcode).map_or(&[], Vec::as_slice)
     }
 
     /// The folds that give an opcode, with those that only other tools make.
     pub fn unfolds(&self, opcode: Opcode) -> impl Iterator<Item = &Fold> {
-        let entries = equal_range(&self.forms.unfolds, opcode, |entry| entry.0);
-        let Forms { folds, foreign_folds, .. } = &self.forms;
-        entries
-            .iter()
-            .map(|&(_, at)| folds.get(at).unwrap_or_else(|| &foreign_folds[at - folds.len()]))
+        self.forms.unfolds.get(&opcode).into_iter().flatten()
     }
-}
-
-fn equal_range<T>(sorted: &[T], opcode: Opcode, key: impl Fn(&T) -> Opcode) -> &[T] {
-    let rest = &sorted[sorted.partition_point(|item| key(item) < opcode)..];
-    &rest[..rest.iter().take_while(|item| key(item) == opcode).count()]
 }
 
 impl Forms {
@@ -165,7 +157,7 @@ impl Forms {
             this.quiet_forms
                 .insert(opcode, Template::parse(form, &[], inputs, registers, opcodes)?);
         }
-        let load_fold = |fold: &description::Fold| {
+        let load_fold = |fold: &description::Fold| -> Loaded<Fold> {
             let from = with_operands(&fold.opcode, &fold.operands)?;
             let inputs = opcodes.data(from).operands.len();
             Ok(Fold {
@@ -180,12 +172,13 @@ impl Forms {
         if let Some(fold) = file.folds.iter().find(|fold| !fold.given.is_empty()) {
             return Err(Fault::new(&fold.becomes, "has `given`, which only a foreign fold may"));
         }
-        this.folds = file.folds.iter().map(load_fold).collect::<Loaded<_>>()?;
-        this.foreign_folds = file.foreign_folds.iter().map(load_fold).collect::<Loaded<_>>()?;
-        this.folds.sort_by_key(|fold| fold.from);
-        let all = this.folds.iter().chain(&this.foreign_folds);
-        this.unfolds = all.map(|fold| fold.template.opcode).zip(0..).collect();
-        this.unfolds.sort();
+        for (at, fold) in file.folds.iter().chain(&file.foreign_folds).enumerate() {
+            let fold = load_fold(fold)?;
+            if at < file.folds.len() {
+                this.folds.entry(fold.from).or_default().push(fold.clone());
+            }
+            this.unfolds.entry(fold.template.opcode).or_default().push(fold);
+        }
         Ok(this)
     }
 }

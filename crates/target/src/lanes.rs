@@ -49,6 +49,7 @@ impl Lanes {
     }
 
     /// The lanes in rising order.
+    #[inline]
     pub fn iter(self) -> impl Iterator<Item = usize> + Clone {
         let mut rest = self.0;
         std::iter::from_fn(move || {
@@ -60,6 +61,7 @@ impl Lanes {
 
     /// Given that a part occupies `self` in a whole, where the part's lanes `inner` are in the
     /// whole. Lanes beyond the part are dropped.
+    #[inline]
     pub fn deposit(self, inner: Lanes) -> Lanes {
         if let Some(first) = self.start_of_run() {
             return Lanes(inner.0 << first) & self;
@@ -69,6 +71,7 @@ impl Lanes {
 
     /// The inverse of [`deposit`](Self::deposit): which of the part's lanes are among the
     /// whole's lanes `outer`.
+    #[inline]
     pub fn extract(self, outer: Lanes) -> Lanes {
         if let Some(first) = self.start_of_run() {
             return Lanes((outer & self).0 >> first);

@@ -33,6 +33,12 @@ pub struct Conditions<'a> {
     pub frame: FrameFacts,
 }
 
+impl Conditions<'_> {
+    fn has(&self, feature: &str) -> bool {
+        self.features.split(',').any(|it| it.strip_prefix('+') == Some(feature))
+    }
+}
+
 /// What decides whether a function needs a frame pointer or a base pointer.
 #[derive(Clone, Debug, Default)]
 pub struct FrameFacts {
@@ -103,7 +109,13 @@ pub(crate) struct Rules {
     large_call_frame: Option<u64>,
     large_locals: Option<u64>,
     reserving_keys: Vec<String>,
+    /// By a feature that is on, or by `-` and one that is off.
     reserving_features: FxHashMap<String, Vec<PReg>>,
+    reserving_attributes: FxHashMap<String, Vec<PReg>>,
+    /// Features under which a moving stack pointer, or a realigned stack, alone needs a base pointer.
+    base_if_moving: Vec<String>,
+    base_if_realigned: Vec<String>,
+    foreign_features: Vec<String>,
     machines: Mutex<FxHashMap<Key, &'static Machine>>,
 }
 
@@ -122,10 +134,10 @@ impl Target {
         let rules = &self.rules;
         let variant = rules.variants.iter().position(|variant| variant.applies(conditions));
         let mut reserved = conditions.reserved.clone();
-        rules.reserve_for_frame(&conditions.frame, &mut reserved);
+        rules.reserve_for_frame(conditions, &mut reserved);
         if !rules.reserving_features.is_empty() {
-            let enabled = conditions.features.split(',').filter_map(|it| it.strip_prefix('+'));
-            reserved.extend(enabled.filter_map(|it| rules.reserving_features.get(it)).flatten());
+            let features = conditions.features.split(',').map(|it| it.trim_start_matches('+'));
+            reserved.extend(features.filter_map(|it| rules.reserving_features.get(it)).flatten());
         }
         let by_convention = |name| rules.callee_saved.get(name);
         let callee_saved = (conditions.callee_saved.as_ref())
@@ -142,6 +154,18 @@ impl Target {
     /// The keys of `machineFunctionInfo` whose values are reserved registers.
     pub fn reserving_keys(&self) -> &[String] {
         &self.rules.reserving_keys
+    }
+
+    /// Function attributes, each with the registers that it reserves.
+    #[doc(hidden)]
+    pub fn reserving_attributes(&self) -> impl Iterator<Item = (&str, &[PReg])> {
+        self.rules.reserving_attributes.iter().map(|(name, regs)| (name.as_str(), regs.as_slice()))
+    }
+
+    /// A feature that is on and that this description does not hold for.
+    #[doc(hidden)]
+    pub fn foreign_feature(&self, conditions: &Conditions<'_>) -> Option<&str> {
+        self.rules.foreign_features.iter().find(|it| conditions.has(it)).map(String::as_str)
     }
 
     /// Whether the target has a register limit. If not, it can only be coalesced.
@@ -210,6 +234,7 @@ impl Machine {
 
     /// Whether the register has a fixed role, so that it is neither allocated nor tracked by
     /// liveness. The budget has no bearing on this.
+    #[inline]
     pub fn is_reserved(&self, reg: PReg) -> bool {
         self.reserved[reg.index()]
     }
@@ -226,6 +251,7 @@ impl Machine {
 
     /// The registers that a value of the class may be given, best first. As in LLVM, callee-saved
     /// registers come last.
+    #[inline]
     pub fn order(&self, class: Class) -> &[PReg] {
         self.orders[class.index()].get_or_init(|| {
             let withheld = self.target.cell_set(&self.key.budget.reserve);
@@ -238,6 +264,7 @@ impl Machine {
     }
 
     /// How to spill and reload a class, if it can be.
+    #[inline]
     pub fn spill_form(&self, class: Class) -> Option<&'static SpillForm> {
         let variant = &self.target.rules.variants[self.key.variant];
         variant.form_of_class[class.index()].map(|at| &variant.forms[at])
@@ -262,7 +289,9 @@ impl Variant {
 }
 
 impl Rules {
-    fn reserve_for_frame(&self, frame: &FrameFacts, reserved: &mut Vec<PReg>) {
+    fn reserve_for_frame(&self, conditions: &Conditions<'_>, reserved: &mut Vec<PReg>) {
+        let frame = &conditions.frame;
+        let has_any = |features: &[String]| features.iter().any(|it| conditions.has(it));
         let realigns = frame.forces_realignment || frame.max_align > self.stack_align.into();
         let far_calls = self
             .large_call_frame
@@ -276,7 +305,9 @@ impl Rules {
         if asked || realigns || far_calls || frame.frame_is_observed || frame.stack_pointer_moves {
             reserved.extend(&self.frame_pointer);
         }
-        if frame.stack_pointer_moves && (realigns || far_locals) {
+        if frame.stack_pointer_moves && (realigns || far_locals || has_any(&self.base_if_moving))
+            || realigns && has_any(&self.base_if_realigned)
+        {
             reserved.extend(&self.base_pointer);
         }
     }
@@ -303,6 +334,10 @@ impl Rules {
             large_locals: file.frame.large_locals,
             reserving_keys: file.frame.reserving_keys.clone(),
             reserving_features: lists(&file.frame.reserving_features)?,
+            reserving_attributes: lists(&file.frame.reserving_attributes)?,
+            base_if_moving: file.frame.base_if_moving.clone(),
+            base_if_realigned: file.frame.base_if_realigned.clone(),
+            foreign_features: file.frame.foreign_features.clone(),
             machines: Mutex::default(),
         })
     }

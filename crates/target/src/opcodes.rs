@@ -144,6 +144,7 @@ impl Target {
     }
 
     /// What is known of an opcode.
+    #[inline]
     pub fn opcode(&self, opcode: Opcode) -> &OpcodeData {
         self.opcodes.data(opcode)
     }
@@ -154,6 +155,7 @@ impl Target {
     }
 
     /// An opcode's name.
+    #[inline]
     pub fn opcode_name(&self, opcode: Opcode) -> &str {
         self.opcodes.table.get_index(opcode.index()).expect("an opcode of this target").0
     }
@@ -179,6 +181,7 @@ impl Opcodes {
         Ok(())
     }
 
+    #[inline]
     pub fn data(&self, opcode: Opcode) -> &OpcodeData {
         &self.signatures[self.table[opcode.index()] as usize]
     }

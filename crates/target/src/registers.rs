@@ -59,6 +59,7 @@ impl Target {
     }
 
     /// A register's name, without its `$`.
+    #[inline]
     pub fn register_name(&self, reg: PReg) -> &str {
         self.registers.table.get_index(reg.index()).expect("a register of this target").0
     }
@@ -74,37 +75,44 @@ impl Target {
     }
 
     /// A register's units, in lane order.
+    #[inline]
     pub fn units(&self, reg: PReg) -> &[Unit] {
         self.registers.units_of(reg)
     }
 
     /// The units outside `reg` that a write to it sets to a fixed pattern: zero on most machines.
     /// A copy of a register to itself is deleted, and so zeroes nothing.
+    #[inline]
     pub fn zeroed_units(&self, reg: PReg) -> &[Unit] {
         &self.registers.table[reg.index()].zeroed
     }
 
     /// The width of a unit.
+    #[inline]
     pub fn unit_bits(&self, unit: Unit) -> u32 {
         self.registers.unit_bits(unit)
     }
 
     /// The smallest register that has this unit.
+    #[inline]
     pub fn unit_owner(&self, unit: Unit) -> PReg {
         self.registers.units[unit].owner
     }
 
     /// The cell that is taken while this unit holds a value.
+    #[inline]
     pub fn cell(&self, unit: Unit) -> Cell {
         self.registers.units[unit].cell
     }
 
     /// A register's cells, in lane order.
+    #[inline]
     pub fn cells(&self, reg: PReg) -> &[Cell] {
         self.registers.cells_of(reg)
     }
 
     /// Whether two registers share any bits.
+    #[inline]
     pub fn overlap(&self, a: PReg, b: PReg) -> bool {
         a == b || self.cells(a).iter().any(|cell| self.cells(b).contains(cell))
     }
@@ -125,12 +133,14 @@ impl Target {
     }
 
     /// Whether the register always reads the same, whatever is written to it.
+    #[inline]
     pub fn is_constant(&self, reg: PReg) -> bool {
         self.registers.table[reg.index()].constant
     }
 
     /// Whether an implicit read of the register, such as a GPU's execution mask, leaves an
     /// instruction free to be recomputed elsewhere.
+    #[inline]
     pub fn is_ambient(&self, reg: PReg) -> bool {
         self.registers.table[reg.index()].ambient
     }
@@ -175,6 +185,7 @@ impl Target {
     }
 
     /// Whether a call with this mask leaves the unit alone.
+    #[inline]
     pub fn preserves_unit(&self, mask: RegMask, unit: Unit) -> bool {
         self.registers.mask(mask).expect("a mask of this target").1[unit.index()]
     }
@@ -298,6 +309,7 @@ impl Registers {
         units
     }
 
+    #[inline]
     fn mask(&self, mask: RegMask) -> Option<(&str, &BitVec)> {
         match mask.index().checked_sub(self.masks.len()) {
             None => self.masks.get_index(mask.index()).map(|(name, units)| (&**name, units)),
@@ -313,14 +325,17 @@ impl Registers {
         self.cell_count
     }
 
+    #[inline]
     pub fn units_of(&self, reg: PReg) -> &[Unit] {
         &self.unit_pool[self.table[reg.index()].units.clone()]
     }
 
+    #[inline]
     pub fn cells_of(&self, reg: PReg) -> &[Cell] {
         &self.cell_pool[self.table[reg.index()].cells.clone()]
     }
 
+    #[inline]
     pub fn unit_bits(&self, unit: Unit) -> u32 {
         self.units[unit].bits
     }

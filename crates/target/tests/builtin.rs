@@ -155,6 +155,28 @@ fn the_frame_decides_what_is_reserved() {
 }
 
 #[test]
+fn features_reserve_registers() {
+    let is_reserved = |name, features, frame: &FrameFacts, reg| {
+        let it = target(name);
+        let conditions = Conditions { features, frame: frame.clone(), ..Conditions::default() };
+        it.0.machine(&conditions).is_reserved(it.reg(reg))
+    };
+    let plain = FrameFacts::default();
+    let moving = FrameFacts { stack_pointer_moves: true, ..plain.clone() };
+    let realigned = FrameFacts { max_align: 64, ..plain.clone() };
+    for (name, features, frame, reg) in [
+        ("aarch64", "+neon,+sve", &moving, "x19"),
+        ("aarch64", "+reserve-lr-for-ra", &plain, "lr"),
+        ("riscv64", "+v", &realigned, "x9"),
+        ("riscv64", "+e", &plain, "x20"),
+        ("armv7", "-d32", &plain, "d20"),
+    ] {
+        assert!(is_reserved(name, features, frame, reg), "{name} {features}");
+        assert!(!is_reserved(name, "", frame, reg), "{name} without {features}");
+    }
+}
+
+#[test]
 fn features_decide_spill_forms() {
     let x86 = target("x86-64");
     assert_eq!(x86.spill("", "vr128"), "MOVAPSmr");

@@ -27,7 +27,7 @@ use rustc_hash::FxHashMap;
 
 use self::matrix::Matrix;
 use self::solver::Graph;
-use crate::coloring::{Node, Squeeze, interference, nodes};
+use crate::interference::{Node, Squeeze, interference, nodes};
 use crate::{AllocError, Allocator, Assignment, Problem, Value, weights};
 
 /// The heuristic PBQP solver, with copy affinities and register aliasing.

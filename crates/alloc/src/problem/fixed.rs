@@ -59,6 +59,12 @@ impl Fixed {
         Span::new(start, writes.min().unwrap_or(limit))
     }
 
+    /// The sets of points at which the code uses or clobbers any of `reg`.
+    pub fn uses(&self, reg: PReg) -> impl Iterator<Item = &PointSet> {
+        let calls = self.calls.iter().filter(move |(mask, _)| !self.target.preserves(*mask, reg));
+        self.target.cells(reg).iter().map(|&cell| self.live(cell)).chain(calls.map(|it| &it.1))
+    }
+
     pub fn has_call(&self, span: Span) -> bool {
         self.calls.iter().any(|(_, points)| points.first_in(span).is_some())
     }

@@ -14,7 +14,8 @@ use ralab_target::{OpcodeFlags, PReg, Target};
 pub(crate) use escapes::{Escape, Part};
 pub(crate) use fixed::Fixed;
 pub use ralab_measure::weights;
-pub use timeline::{EdgePlace, Timeline};
+pub(crate) use timeline::EdgePlace;
+pub use timeline::Timeline;
 pub use values::{Occurrence, Stretch, Value};
 
 use crate::{Options, Point};

@@ -45,7 +45,7 @@ pub(crate) struct Exit {
 
 /// Where the code for an edge goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum EdgePlace {
+pub(crate) enum EdgePlace {
     /// At the end of the block that it leaves.
     Source,
     /// At the start of the block that it enters.
@@ -171,11 +171,6 @@ impl Timeline {
         let first = point.next().step();
         let skipped = self.steps[first..].iter().take_while(|step| !step.is_boundary).count();
         Point::of_step(first + skipped)
-    }
-
-    /// Where the code for an edge goes.
-    pub fn edge_place(&self, from: Block, to: Block) -> Option<EdgePlace> {
-        self.exits(from).iter().find(|exit| exit.to == to).map(|exit| exit.place)
     }
 
     /// The points between the boundaries around a point.

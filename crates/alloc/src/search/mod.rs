@@ -13,7 +13,7 @@ use ralab_measure::Measure;
 use ralab_mir::VReg;
 use ralab_target::Bank;
 
-use crate::split::{self, Board};
+use crate::split::{self, Board, Pace};
 use crate::{
     AllocError, Allocator, Assignment, DefaultPolicy, Policy, Problem, Report, Value, rewriter,
     spiller,
@@ -27,8 +27,6 @@ pub struct Search {
     pub objective: Option<Objective>,
     /// The budget, as a multiple of the default. Time grows about in proportion.
     pub effort: f64,
-    /// The seed of its random choices.
-    pub seed: u64,
 }
 
 /// What [`Search`] lowers.
@@ -55,7 +53,7 @@ impl std::str::FromStr for Objective {
 
 impl Default for Search {
     fn default() -> Search {
-        Search { objective: None, effort: 1.0, seed: 0 }
+        Search { objective: None, effort: 1.0 }
     }
 }
 
@@ -91,9 +89,16 @@ impl Allocator for Search {
         let objective =
             self.objective.unwrap_or(if is_gpu { Objective::Registers } else { Objective::Cost });
 
-        let mut run =
-            Run { problem, objective, best: None, random: fastrand::Rng::with_seed(self.seed) };
+        let mut run = Run {
+            problem,
+            objective,
+            best: None,
+            random: fastrand::Rng::with_seed(problem.options().seed),
+        };
         let mut empty = assignment.clone();
+        let mut quick = Board::new(empty.clone());
+        split::run(&mut quick, &DefaultPolicy, Pace::Quick);
+        run.offer(&quick.assignment)?;
         if objective == Objective::Registers {
             run.start(&empty, &DefaultPolicy)?;
             for (bank, _) in problem.target().banks() {
@@ -114,14 +119,14 @@ struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    /// Runs `split` and offers its result. Gives that, with its score.
+    /// Runs `split` with all its steps and offers the result. Gives that, with its score.
     fn start(
         &mut self,
         empty: &Assignment<'a>,
         policy: &dyn Policy,
     ) -> Result<(Board<'a>, [f64; 3]), AllocError> {
         let mut board = Board::new(empty.clone());
-        split::run(&mut board, policy);
+        split::run(&mut board, policy, Pace::Thorough);
         let score = self.offer(&board.assignment)?;
         Ok((board, score))
     }

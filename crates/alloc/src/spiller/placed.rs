@@ -43,8 +43,7 @@ impl<'a> Placed<'a> {
         let pieces = assignment.pieces(value.vreg()).iter();
         let cuts: Vec<_> = pieces.flat_map(|piece| [piece.span.start, piece.span.end]).collect();
         let web = Web::new(assignment.problem(), value, &cuts);
-        let register = |site: &Site<'_>| assignment.register_at(value.vreg(), site.span.start);
-        let registers: Vec<_> = web.sites.iter().map(register).collect();
+        let registers = web.registers(assignment.pieces(value.vreg()));
         let base = |link: &Link| {
             let is_reload = registers[link.from as usize].is_none();
             assignment
@@ -94,15 +93,12 @@ impl<'a> Placed<'a> {
 
     /// Marks every site from which a marked one is reached over links that `passes` accepts.
     pub fn spread_backward(&self, marked: &mut [bool], passes: impl Fn(usize, &Link) -> bool) {
-        let links = self.web.links.iter().enumerate().filter(|&(at, link)| passes(at, link));
-        let mut into: Vec<_> = links.map(|(_, link)| (link.to, link.from)).collect();
-        into.sort_unstable();
-        let mut pending: Vec<_> =
-            (0..marked.len() as u32).filter(|&it| marked[it as usize]).collect();
+        let mut pending: Vec<_> = (0..marked.len()).filter(|&site| marked[site]).collect();
         while let Some(site) = pending.pop() {
-            let later = &into[into.partition_point(|link| link.0 < site)..];
-            for &(_, from) in later.iter().take_while(|link| link.0 == site) {
-                if !std::mem::replace(&mut marked[from as usize], true) {
+            for at in self.web.incident(site) {
+                let [from, to] = self.web.links[at].ends();
+                if to == site && !marked[from] && passes(at, &self.web.links[at]) {
+                    marked[from] = true;
                     pending.push(from);
                 }
             }

@@ -35,6 +35,8 @@ pub(crate) struct Board<'a> {
     total_gain: f64,
     work_done: u64,
     work_limit: u64,
+    /// What a step must promise to save for each site that it visits.
+    pub price_of_work: f64,
 }
 
 impl<'a> Board<'a> {
@@ -55,6 +57,7 @@ impl<'a> Board<'a> {
             total_gain: 0.0,
             work_done: 0,
             work_limit: 0,
+            price_of_work: 0.0,
         }
     }
 
@@ -68,6 +71,17 @@ impl<'a> Board<'a> {
 
     pub fn work_left(&self) -> u64 {
         self.work_limit.saturating_sub(self.work_done)
+    }
+
+    /// What it must be possible to save for a pass over these sites to be made.
+    pub(super) fn fare(&self, sites: f64) -> f64 {
+        LEAST_GAIN + self.price_of_work * sites
+    }
+
+    /// Whether a value costs enough for this many passes over it.
+    pub(super) fn is_worth(&self, vreg: VReg, passes: f64) -> bool {
+        self.work_left() > 0
+            && self.excess(vreg) > self.fare(passes * size(self.problem.value(vreg)))
     }
 
     pub fn work_done(&self) -> u64 {
@@ -231,4 +245,10 @@ impl<'a> Board<'a> {
         };
         all.iter().find(reaches).map_or(layout.value.extent().start, |it| it.1)
     }
+}
+
+/// About how many sites a value has.
+pub(super) fn size(value: Value<'_>) -> f64 {
+    const POINTS_PER_BLOCK: f64 = 12.0;
+    2.0 * value.occurrences().len() as f64 + f64::from(value.length()) / POINTS_PER_BLOCK
 }

@@ -4,33 +4,45 @@
 //! cut finds the best division of the register among them all. A holder that has another register
 //! to go to moves there whole. Any other retreats to memory where it must.
 
-use bitvec::prelude::*;
 use ralab_mir::VReg;
 use ralab_target::PReg;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::Board;
 use super::board::LEAST_GAIN;
-use super::expand::Candidate;
 use super::layout::{Layout, Posed};
+use super::openings::{Obstacles, Openings};
 use crate::Span;
 use crate::mincut::{MinCut, Node};
 use crate::points::overlapping;
+
+/// A contest takes about as long as this many passes over the value.
+const PASSES: f64 = 4.0;
 
 /// For the holders seen so far, what it costs each to move whole, if it can.
 type Relocations = FxHashMap<VReg, Option<f64>>;
 
 enum WayOut<'a> {
     Relocate(Node),
-    Retreat { layout: Layout<'a>, open: BitVec, posed: Posed },
+    Retreat { layout: Layout<'a>, open: Vec<usize>, posed: Posed },
 }
 
 /// A new division of a register, and what the cut says that it saves.
 struct Division<'a> {
+    reg: PReg,
     gain: f64,
     advanced: Layout<'a>,
     /// Each with the places that it retreats to, or none if it moves whole.
     losers: Vec<(VReg, Option<Layout<'a>>)>,
+}
+
+impl Division<'_> {
+    /// The sites of the values that it changes.
+    fn size(&self) -> usize {
+        let retreated = self.losers.iter().filter_map(|loser| loser.1.as_ref());
+        retreated.chain([&self.advanced]).map(|layout| layout.labels.len()).sum()
+    }
 }
 
 impl<'a> Board<'a> {
@@ -38,71 +50,97 @@ impl<'a> Board<'a> {
     /// first. The holders' losses count `discount` times in the cut, since they may find other
     /// registers afterwards.
     pub fn contest(&mut self, vreg: VReg, count: usize, discount: f64) -> bool {
-        let is_over = |board: &Self| board.excess(vreg) <= LEAST_GAIN || board.work_left() == 0;
+        let is_over = |board: &Self| !board.is_worth(vreg, PASSES);
         if is_over(self) {
             return false;
         }
         let mut relocations = Relocations::default();
-        let mut gains = self.estimates(vreg, count, discount, &mut relocations);
-        gains.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let mut divisions = self.divisions(vreg, count, discount, &mut relocations);
+        divisions.sort_by(|a, b| b.gain.total_cmp(&a.gain));
         let mut has_won = false;
-        for (_, reg) in gains {
+        for division in divisions {
+            let reg = division.reg;
             let take = |board: &mut Self, _| {
-                let layout = Layout::of(board, board.problem.value(vreg));
+                let layout = has_won.then(|| Layout::of(board, board.problem.value(vreg)));
                 board.lift(vreg);
-                let division = board.divide(&layout, reg, discount, &mut relocations);
-                division.map(|division| board.carry_out(&division, reg)).is_some()
+                let division = layout.map_or(Some(division), |layout| {
+                    let openings = Openings::find(board, &layout, vec![reg], Obstacles::Code);
+                    let is_open = |site| openings.has(site, 0);
+                    board.divide(&layout, reg, is_open, discount, &mut Relocations::default())
+                });
+                division
+                    .filter(|it| it.gain > board.fare(it.size() as f64))
+                    .map(|it| board.carry_out(&it))
+                    .is_some()
             };
-            if !is_over(self) && self.trial(0.0, take) {
-                has_won = true;
-                relocations.clear();
-            }
+            has_won |= !is_over(self) && self.trial(0.0, take);
         }
         has_won
     }
 
-    /// What taking each of the `count` most promising registers would save, if anything.
-    fn estimates(
+    /// How each of the `count` most promising registers would be divided.
+    fn divisions(
         &mut self,
         vreg: VReg,
         count: usize,
         discount: f64,
         relocations: &mut Relocations,
-    ) -> Vec<(f64, PReg)> {
+    ) -> Vec<Division<'a>> {
         let layout = Layout::of(self, self.problem.value(vreg));
         self.lift(vreg);
-        let mut candidates =
-            self.candidates(&layout, &mut |span, reg| self.can_clear(vreg, span, reg, relocations));
-        candidates.retain(|it| self.assignment.saving_cost(it.reg) == 0.0);
-        self.spend(2 * candidates.len() * layout.labels.len() + 8 * relocations.len());
-        let mut ranking = self.rank(&layout, &candidates, 1.0);
+        let mut registers = self.candidates(&layout, |span, reg| {
+            self.assignment.blocked_at(vreg, span, reg).is_none()
+                && self.can_clear(vreg, span, reg, relocations)
+        });
+        registers.retain(|&reg| self.assignment.saving_cost(reg) == 0.0);
+        let mut openings = Openings::find(self, &layout, registers, Obstacles::Code);
+        for &site in &layout.web.operands {
+            openings.retain_at(site, |reg| {
+                self.can_clear(vreg, layout.web.sites[site].span, reg, relocations)
+            });
+        }
+        self.spend(
+            4 * layout.labels.len()
+                + openings.registers.len() * layout.web.operands.len()
+                + 8 * relocations.len(),
+        );
+        let mut ranking = openings.rank(self, &layout, 1.0);
         if ranking.len() > count {
             let own = layout.value.spill_cost();
             for (promise, at) in &mut ranking {
                 *promise /=
-                    1.0 + self.burden(&layout, &candidates[*at], relocations) / (own + LEAST_GAIN);
+                    1.0 + self.burden(&layout, &openings, *at, relocations) / (own + LEAST_GAIN);
             }
             ranking.sort_by(|a, b| a.0.total_cmp(&b.0));
         }
-        let regs = ranking.iter().rev().take(count).map(|ranked| candidates[ranked.1].reg);
-        let gains = regs
-            .filter_map(|reg| Some((self.divide(&layout, reg, discount, relocations)?.gain, reg)));
-        let gains = gains.collect();
+        let mut divisions = Vec::new();
+        for &(_, at) in ranking.iter().rev().take(count) {
+            let reg = openings.registers[at];
+            divisions.extend(self.divide(
+                &layout,
+                reg,
+                |site| openings.has(site, at),
+                discount,
+                relocations,
+            ));
+        }
         layout.commit(self);
-        gains
+        divisions
     }
 
     /// The spill cost of the dearest holder that would have to retreat from an operand.
     fn burden(
         &self,
         layout: &Layout<'a>,
-        candidate: &Candidate,
+        openings: &Openings,
+        at: usize,
         relocations: &mut Relocations,
     ) -> f64 {
-        let sites = candidate.open.iter_ones().map(|site| layout.web.sites[site]);
-        let operands = sites.filter(|site| site.occurrence.is_some());
-        let holders = operands
-            .flat_map(|site| self.assignment.rivals(layout.value.vreg(), site.span, candidate.reg));
+        let operands = layout.web.operands.iter().filter(|&&site| openings.has(site, at));
+        let spans = operands.map(|&site| layout.web.sites[site].span);
+        let holders = spans.flat_map(|span| {
+            self.assignment.rivals(layout.value.vreg(), span, openings.registers[at])
+        });
         let stuck = holders.filter(|holder| self.relocation(holder.0, relocations).is_none());
         stuck.map(|holder| self.problem.value(holder.0).spill_cost()).fold(0.0, f64::max)
     }
@@ -130,8 +168,7 @@ impl<'a> Board<'a> {
             !held.any(|held| self.problem.target().overlap(held, reg))
                 || self.relocation(rival, relocations).is_some()
         };
-        self.assignment.blocked_at(vreg, span, reg).is_none()
-            && self.assignment.rivals(vreg, span, reg).all(can_leave)
+        self.assignment.rivals(vreg, span, reg).all(can_leave)
     }
 
     /// The best division of `reg` between a value, which is off the board, and those that hold it.
@@ -139,23 +176,22 @@ impl<'a> Board<'a> {
         &mut self,
         layout: &Layout<'a>,
         reg: PReg,
+        is_open: impl Fn(usize) -> bool,
         discount: f64,
         relocations: &mut Relocations,
     ) -> Option<Division<'a>> {
         let vreg = layout.value.vreg();
-        let is_clear = |site: &crate::web::Site<'_>| {
-            site.occurrence.is_none_or(|it| self.problem.accepts(layout.value, it, reg))
-                && self.can_clear(vreg, site.span, reg, relocations)
+        let is_clear = |site| {
+            is_open(site) && self.can_clear(vreg, layout.web.sites[site].span, reg, relocations)
         };
-        let open =
-            layout.changing(Some(reg), &layout.web.sites.iter().map(is_clear).collect::<BitVec>());
+        let open = layout.advances(self, reg, is_clear);
         let mut graph = std::mem::take(&mut self.graph);
         graph.clear();
         let posed = layout.pose(self, &mut graph, Some(reg), &open, 1.0);
         let (mut holders, mut index) = (Vec::new(), FxHashMap::default());
-        for site in open.iter_ones() {
+        for &site in &open {
             let span = layout.web.sites[site].span;
-            let mut rivals: Vec<_> =
+            let mut rivals: SmallVec<[_; 8]> =
                 self.assignment.rivals(vreg, span, reg).map(|it| it.0).collect();
             rivals.dedup();
             for rival in rivals {
@@ -164,18 +200,18 @@ impl<'a> Board<'a> {
                         .push((rival, self.pose_way_out(rival, &mut graph, discount, relocations)));
                     holders.len() - 1
                 });
-                self.tie(&mut graph, posed.switch(site), &holders[at].1, span, reg);
+                self.tie(&mut graph, posed.switches[site], &holders[at].1, span, reg);
             }
         }
         graph.solve();
-        self.spend(3 * layout.labels.len());
-        let advanced = layout.read(self, &graph, posed, &open);
+        self.spend(layout.labels.len() / 2 + 4 * open.len());
+        let advanced = layout.read(self, &graph, &posed, &open);
         let losers: Vec<_> = holders
             .iter()
             .filter_map(|(holder, way)| match way {
                 WayOut::Relocate(node) => graph.is_source_side(*node).then_some((*holder, None)),
                 WayOut::Retreat { layout, open, posed } => {
-                    Some((*holder, Some(layout.read(self, &graph, *posed, open)?)))
+                    Some((*holder, Some(layout.read(self, &graph, posed, open)?)))
                 }
             })
             .collect();
@@ -188,7 +224,7 @@ impl<'a> Board<'a> {
         let gain = layout.cost(self, 0.0)
             - advanced.cost(self, 0.0)
             - discount * losers.iter().map(loss).sum::<f64>();
-        Some(Division { gain, advanced, losers })
+        Some(Division { reg, gain, advanced, losers })
     }
 
     fn pose_way_out(
@@ -213,22 +249,25 @@ impl<'a> Board<'a> {
     fn tie(&self, graph: &mut MinCut, advance: Node, way: &WayOut<'a>, span: Span, reg: PReg) {
         match way {
             WayOut::Relocate(node) => graph.connect(advance, *node, f64::INFINITY, 0.0),
-            WayOut::Retreat { layout, posed, open } => {
+            WayOut::Retreat { layout, posed, .. } => {
                 let first = layout.web.site_at(span.start);
                 for site in first..first + overlapping(&layout.web.sites, span, |it| it.span).len()
                 {
                     if layout.labels[site]
                         .is_some_and(|held| self.problem.target().overlap(held, reg))
                     {
-                        debug_assert!(open[site], "the span was found to be clear");
-                        graph.connect(advance, posed.switch(site), f64::INFINITY, 0.0);
+                        debug_assert!(
+                            posed.switches[site] != MinCut::SINK,
+                            "the span was found to be clear"
+                        );
+                        graph.connect(advance, posed.switches[site], f64::INFINITY, 0.0);
                     }
                 }
             }
         }
     }
 
-    fn carry_out(&mut self, Division { advanced, losers, .. }: &Division<'a>, reg: PReg) {
+    fn carry_out(&mut self, &Division { reg, ref advanced, ref losers, .. }: &Division<'a>) {
         let (problem, vreg) = (self.problem, advanced.value.vreg());
         for (loser, retreated) in losers {
             match retreated {

@@ -8,7 +8,8 @@
 
 use std::rc::Rc;
 
-use bitvec::prelude::*;
+use ralab_target::PReg;
+use smallvec::SmallVec;
 
 use super::Board;
 use super::prices::{self, Label};
@@ -25,46 +26,32 @@ pub(super) struct Layout<'a> {
     pub labels: Vec<Label>,
     /// The cost apart from copies.
     pub own_cost: f64,
-    /// For each link, whether the value could be recomputed from its base there.
+    /// For each link, whether the value could be recomputed from its base there. Empty if it has
+    /// no base.
     derivable: Rc<[bool]>,
 }
 
 /// A proposal that has been written into a graph.
-#[derive(Clone, Copy)]
 pub(super) struct Posed {
-    first: Node,
     label: Label,
-    has_stores: bool,
-}
-
-impl Posed {
-    /// The node that chooses whether a site switches.
-    pub fn switch(self, site: usize) -> Node {
-        self.first + (site as Node) * (1 + Node::from(self.has_stores))
-    }
-
-    /// The node that chooses whether the slot is out of date. It is on the source's side if so
-    /// when a register is proposed, and if not when memory is, which keeps it in step with
-    /// [`switch`](Self::switch).
-    fn dirty(self, site: usize) -> Node {
-        self.switch(site) + 1
-    }
+    /// For each site, the node that chooses whether it switches. The sink if it cannot.
+    pub switches: Vec<Node>,
+    /// For each site, the node that chooses whether the slot is out of date. It is on the source's
+    /// side if so when a register is proposed, and if not when memory is, which keeps it in step
+    /// with the switch. Empty if the value is never stored.
+    dirty: Vec<Node>,
 }
 
 impl<'a> Layout<'a> {
     /// Where a value is now. One with no place yet is all in memory.
     pub fn of(board: &mut Board<'a>, value: Value<'a>) -> Layout<'a> {
         let web = board.web(value);
-        let mut pieces = board.assignment.pieces(value.vreg()).iter().peekable();
-        let label = |site: &Site<'_>| {
-            while pieces.next_if(|piece| piece.span.end <= site.span.start).is_some() {}
-            pieces.peek().filter(|piece| piece.span.start <= site.span.start).map(|piece| piece.reg)
-        };
-        let labels = web.sites.iter().map(label).collect();
+        let labels = web.registers(board.assignment.pieces(value.vreg()));
         let is_derivable = |link: &Link| {
             board.assignment.base_register(value, web.sites[link.to as usize].span.start).is_some()
         };
-        let derivable = web.links.iter().map(is_derivable).collect();
+        let links = if value.derivation().is_some() { &web.links[..] } else { &[] };
+        let derivable = links.iter().map(is_derivable).collect();
         let mut layout =
             Layout { value, web, labels, own_cost: board.own_cost(value.vreg()), derivable };
         if !board.is_placed(value.vreg()) {
@@ -90,17 +77,28 @@ impl<'a> Layout<'a> {
     /// The cost with copies, and with `share` of the cost of the callee-saved registers that
     /// nothing else uses. The value itself must be off the board.
     pub fn cost(&self, board: &Board<'a>, share: f64) -> f64 {
-        let (mut cost, mut seen) = (self.own_cost, Vec::new());
-        for (site, reg) in
-            self.web.sites.iter().zip(&self.labels).filter_map(|(site, it)| Some((site, (*it)?)))
-        {
-            cost += site.occurrence.map_or(0.0, |it| board.assignment.copy_cost_at(it, reg));
-            if !seen.contains(&reg) {
-                seen.push(reg);
-                cost += share * board.assignment.saving_cost(reg);
-            }
+        let copy = |&site: &usize| {
+            Some(
+                board.assignment.copy_cost_at(self.web.sites[site].occurrence?, self.labels[site]?),
+            )
+        };
+        let mut cost = self.own_cost + self.web.operands.iter().filter_map(copy).sum::<f64>();
+        if share > 0.0 {
+            cost += share
+                * self.registers().iter().map(|&it| board.assignment.saving_cost(it)).sum::<f64>();
         }
         cost
+    }
+
+    /// The registers that it is in somewhere.
+    pub fn registers(&self) -> SmallVec<[PReg; 8]> {
+        let mut registers = SmallVec::new();
+        for reg in self.labels.chunk_by(|a, b| a == b).filter_map(|run| run[0]) {
+            if !registers.contains(&reg) {
+                registers.push(reg);
+            }
+        }
+        registers
     }
 
     /// The cost of one site with its copy.
@@ -115,129 +113,157 @@ impl<'a> Layout<'a> {
     /// The cost of the move or reload on one link.
     #[inline]
     pub fn link_cost(&self, link: usize, from: Label, to: Label) -> f64 {
-        prices::of_link(self.value, &self.web.links[link], from, to, self.derivable[link])
+        let is_derivable = self.derivable.get(link).is_some_and(|&it| it);
+        prices::of_link(self.value, &self.web.links[link], from, to, is_derivable)
     }
 
-    /// Those of the `open` sites that do not have the label already.
-    pub fn changing(&self, label: Label, open: &BitSlice) -> BitVec {
-        self.labels.iter().zip(open).map(|(&own, open)| *open && own != label).collect()
+    /// The sites that it could pay to give `reg`: the open ones that lead, through others, to an
+    /// operand that would be cheaper there or to a change of place.
+    pub fn advances(
+        &self,
+        board: &Board<'a>,
+        reg: PReg,
+        mut is_open: impl FnMut(usize) -> bool,
+    ) -> Vec<usize> {
+        let (web, labels) = (&self.web, &self.labels);
+        let mut is_seen = vec![false; labels.len()];
+        let mut found = Vec::new();
+        let mut visit = |site: usize, found: &mut Vec<usize>| {
+            if !std::mem::replace(&mut is_seen[site], true)
+                && labels[site] != Some(reg)
+                && is_open(site)
+            {
+                found.push(site);
+            }
+        };
+        for &site in &web.operands {
+            if self.site_cost(board, site, Some(reg)) < self.site_cost(board, site, labels[site]) {
+                visit(site, &mut found);
+            }
+        }
+        for ends in web.links.iter().map(Link::ends).filter(|&[a, b]| labels[a] != labels[b]) {
+            ends.into_iter().for_each(|site| visit(site, &mut found));
+        }
+        let mut next = 0;
+        while let Some(&site) = found.get(next) {
+            for [a, b] in web.incident(site).map(|link| web.links[link].ends()) {
+                visit(if a == site { b } else { a }, &mut found);
+            }
+            next += 1;
+        }
+        found
     }
 
     /// The sites that could go from a register to memory.
-    pub fn retreats(&self) -> BitVec {
+    pub fn retreats(&self) -> Vec<usize> {
         let can_go = |site: &Site<'_>| !site.occurrence.is_some_and(|it| it.needs_register());
-        self.web
-            .sites
-            .iter()
-            .zip(&self.labels)
-            .map(|(site, label)| label.is_some() && can_go(site))
+        (0..self.labels.len())
+            .filter(|&at| self.labels[at].is_some() && can_go(&self.web.sites[at]))
             .collect()
     }
 
     fn cost_without_stores(&self, board: &Board<'a>) -> f64 {
-        let sites = self.web.sites.iter().zip(&self.labels);
-        let sites = sites.filter_map(|(site, &label)| {
-            Some(prices::of_occurrence(board, self.value, site.occurrence?, label))
-        });
-        let label = |site: u32| self.labels[site as usize];
-        let links = self
-            .web
-            .links
-            .iter()
-            .enumerate()
-            .map(|(at, it)| self.link_cost(at, label(it.from), label(it.to)));
-        sites.chain(links).sum()
+        let (web, labels) = (&self.web, &self.labels);
+        let of_site = |&site: &usize| {
+            Some(prices::of_occurrence(
+                board,
+                self.value,
+                web.sites[site].occurrence?,
+                labels[site],
+            ))
+        };
+        let ends = web.links.iter().map(|link| link.ends().map(|site| labels[site]));
+        let changes = ends.enumerate().filter(|(_, [from, to])| from != to);
+        let links = changes.map(|(at, [from, to])| self.link_cost(at, from, to));
+        web.operands.iter().filter_map(of_site).chain(links).sum()
     }
 
-    /// Adds the choice between the present labels and `label`, for the sites that are `open` to
-    /// it. All costs count `scale` times.
+    /// Adds the choice between the present labels and `label`, for the `open` sites. All costs
+    /// count `scale` times.
     pub fn pose(
         &self,
         board: &Board<'a>,
         graph: &mut MinCut,
         label: Label,
-        open: &BitSlice,
+        open: &[usize],
         scale: f64,
     ) -> Posed {
-        let has_stores =
-            !self.value.is_rematerialisable() && (label.is_none() || self.labels.contains(&None));
-        let first = graph.add_nodes(self.labels.len() * (1 + usize::from(has_stores)));
-        let posed = Posed { first, label, has_stores };
-        for site in open.iter_ones().filter(|&site| self.web.sites[site].occurrence.is_some()) {
+        let mut posed =
+            Posed { label, switches: vec![MinCut::SINK; self.labels.len()], dirty: Vec::new() };
+        for (&site, node) in open.iter().zip(graph.add_nodes(open.len())..) {
+            posed.switches[site] = node;
             let gain =
                 self.site_cost(board, site, self.labels[site]) - self.site_cost(board, site, label);
-            graph.pull(posed.switch(site), scale * gain);
+            graph.pull(node, scale * gain);
         }
-        self.pose_links(graph, posed, open, scale);
-        if has_stores {
-            self.pose_stores(graph, posed, open, scale);
+        for &site in open {
+            for link in self.web.incident(site) {
+                self.pose_link(graph, &posed, link, site, scale);
+            }
+        }
+        if !self.value.is_rematerialisable() && (label.is_none() || self.labels.contains(&None)) {
+            posed.dirty = self.pose_stores(graph, &posed, scale);
         }
         posed
     }
 
-    fn pose_links(&self, graph: &mut MinCut, posed: Posed, open: &BitSlice, scale: f64) {
-        for (at, link) in self.web.links.iter().enumerate() {
-            let (a, b) = (link.from as usize, link.to as usize);
-            let cost = |a_switches: bool, b_switches: bool| {
-                let label =
-                    |site: usize, switches| if switches { posed.label } else { self.labels[site] };
-                scale * self.link_cost(at, label(a, a_switches), label(b, b_switches))
-            };
-            let (from, to) = (posed.switch(a), posed.switch(b));
-            match (open[a], open[b]) {
-                _ if a == b => {}
-                (false, false) => {}
-                (true, false) => graph.pull(from, cost(false, false) - cost(true, false)),
-                (false, true) => graph.pull(to, cost(false, false) - cost(false, true)),
-                (true, true) => {
-                    // What is paid now is saved if both switch. It is booked on a side whose
-                    // switching alone costs at least as much, so that no capacity is negative.
-                    let (now, only_a, only_b) =
-                        (cost(false, false), cost(true, false), cost(false, true));
-                    let on_b = now.min(only_a);
-                    graph.pull(from, now - on_b);
-                    graph.pull(to, on_b);
-                    graph.connect(from, to, only_a - on_b, (only_b - (now - on_b)).max(0.0));
-                }
-            }
+    /// Adds a link of an open site. If both its ends are open, that is done from the first.
+    fn pose_link(&self, graph: &mut MinCut, posed: &Posed, link: usize, site: usize, scale: f64) {
+        let [a, b] = self.web.links[link].ends();
+        let (from, to) = (posed.switches[a], posed.switches[b]);
+        if a == b || site == b && from != MinCut::SINK {
+            return;
+        }
+        let cost = |from, to| scale * self.link_cost(link, from, to);
+        let now = cost(self.labels[a], self.labels[b]);
+        let (only_a, only_b) =
+            (cost(posed.label, self.labels[b]), cost(self.labels[a], posed.label));
+        if to == MinCut::SINK {
+            graph.pull(from, now - only_a);
+        } else if from == MinCut::SINK {
+            graph.pull(to, now - only_b);
+        } else {
+            // What is paid now is saved if both switch. It is booked on a side whose switching
+            // alone costs at least as much, so that no capacity is negative.
+            let on_b = now.min(only_a);
+            graph.pull(from, now - on_b);
+            graph.pull(to, on_b);
+            graph.connect(from, to, only_a - on_b, (only_b - (now - on_b)).max(0.0));
         }
     }
 
-    fn pose_stores(&self, graph: &mut MinCut, posed: Posed, open: &BitSlice, scale: f64) {
-        let towards_dirty = if posed.label.is_some() { f64::INFINITY } else { f64::NEG_INFINITY };
-        // "If `a` then `b`", where both mean "in a register" or "out of date".
-        let connect = |graph: &mut MinCut, a, b, forward, backward| match posed.label {
-            Some(_) => graph.connect(a, b, forward, backward),
-            None => graph.connect(a, b, backward, forward),
+    fn pose_stores(&self, graph: &mut MinCut, posed: &Posed, scale: f64) -> Vec<Node> {
+        let advances = posed.label.is_some();
+        let (yes, no) =
+            if advances { (MinCut::SOURCE, MinCut::SINK) } else { (MinCut::SINK, MinCut::SOURCE) };
+        // Charges for "`a` and not `b`", where both mean "in a register" or "out of date".
+        let charge = |graph: &mut MinCut, a, b, cost| match advances {
+            true => graph.connect(a, b, cost, 0.0),
+            false => graph.connect(a, b, 0.0, cost),
         };
-        for (at, site) in self.web.sites.iter().enumerate() {
-            let is_def = site
-                .occurrence
-                .is_some_and(|it| !it.writes.is_empty() && it.escape != Escape::Drop);
-            if open[at] && self.labels[at].is_some() != posed.label.is_some() {
-                connect(
-                    graph,
-                    posed.dirty(at),
-                    posed.switch(at),
-                    f64::INFINITY,
-                    if is_def { f64::INFINITY } else { 0.0 },
-                );
-            } else if self.labels[at].is_none() {
-                graph.pull(posed.dirty(at), -towards_dirty);
-            } else if is_def {
-                graph.pull(posed.dirty(at), towards_dirty);
+        let node_of = |((site, label), &switch): ((&Site<'_>, &Label), &Node)| {
+            let in_register = match label {
+                _ if switch != MinCut::SINK && label.is_some() != advances => switch,
+                Some(_) => yes,
+                None => return no,
+            };
+            if site.occurrence.is_some_and(|it| !it.writes.is_empty() && it.escape != Escape::Drop)
+            {
+                return in_register;
+            }
+            let node = graph.add_nodes(1);
+            charge(graph, node, in_register, f64::INFINITY);
+            node
+        };
+        let dirty: Vec<_> =
+            self.web.sites.iter().zip(&self.labels).zip(&posed.switches).map(node_of).collect();
+        for link in &self.web.links {
+            let [from, to] = link.ends().map(|site| dirty[site]);
+            if from != no && from != to {
+                charge(graph, from, to, scale * prices::of_store(self.value, link));
             }
         }
-        for link in &self.web.links {
-            let cost = scale * prices::of_store(self.value, link);
-            connect(
-                graph,
-                posed.dirty(link.from as usize),
-                posed.dirty(link.to as usize),
-                cost,
-                0.0,
-            );
-        }
+        dirty
     }
 
     /// The layout that a solved graph chooses, unless nothing switches.
@@ -245,18 +271,18 @@ impl<'a> Layout<'a> {
         &self,
         board: &Board<'a>,
         graph: &MinCut,
-        posed: Posed,
-        open: &BitSlice,
+        posed: &Posed,
+        open: &[usize],
     ) -> Option<Layout<'a>> {
         let mut switched =
-            open.iter_ones().filter(|&site| graph.is_source_side(posed.switch(site))).peekable();
+            open.iter().filter(|&&site| graph.is_source_side(posed.switches[site])).peekable();
         switched.peek()?;
         let mut new = self.clone();
-        switched.for_each(|site| new.labels[site] = posed.label);
+        switched.for_each(|&site| new.labels[site] = posed.label);
         new.own_cost = new.cost_without_stores(board);
-        if posed.has_stores {
+        if !posed.dirty.is_empty() {
             let is_dirty = |site: u32| {
-                graph.is_source_side(posed.dirty(site as usize)) == posed.label.is_some()
+                graph.is_source_side(posed.dirty[site as usize]) == posed.label.is_some()
             };
             let stores =
                 self.web.links.iter().filter(|link| is_dirty(link.from) && !is_dirty(link.to));

@@ -11,12 +11,14 @@
 //!    register is given back if its users can do without it for less than it costs ([`repair`]).
 //!
 //! Where LLVM estimates, this computes: every step is priced in the terms of the `cost` measure
-//! ([`prices`]) and is undone unless the total falls.
+//! ([`prices`]) and is undone unless the total falls. A step that could save too little for the
+//! time that it takes is not tried.
 
 mod board;
 mod contest;
 mod expand;
 mod layout;
+mod openings;
 mod policy;
 mod prices;
 mod repair;
@@ -69,18 +71,42 @@ impl Allocator for Split {
         assignment: &mut Assignment<'a>,
     ) -> Result<(), AllocError> {
         let mut board = Board::new(std::mem::replace(assignment, Assignment::new(problem)));
-        run(&mut board, self.policy.as_ref());
+        run(&mut board, self.policy.as_ref(), Pace::Quick);
         *assignment = board.assignment;
         Ok(())
     }
 }
 
-pub(crate) fn run(board: &mut Board<'_>, policy: &dyn Policy) {
+/// Whether steps that promise little are left out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pace {
+    Quick,
+    Thorough,
+}
+
+pub(crate) fn run(board: &mut Board<'_>, policy: &dyn Policy, pace: Pace) {
     board.allow_work(WORK_PER_POINT * u64::from(board.problem.timeline().end().0) + 20_000);
     let waiting = whole::assign(board, policy);
+    if pace == Pace::Quick {
+        board.price_of_work = price_of_work(board, &waiting);
+    }
     split_all(board, waiting, policy);
     repair::copies(board);
     repair::close_saved_registers(board, false);
+}
+
+/// A pass over the whole function must promise a fixed share of its cost. So the cold values of a
+/// large function are not polished, while a small function gets every step.
+fn price_of_work(board: &Board<'_>, waiting: &[VReg]) -> f64 {
+    const SHARE: f64 = 0.2;
+    const SMALL_FUNCTION: f64 = 2000.0;
+    // About this much of a value's spill cost is left once it is split.
+    const LEFT_AFTER_SPLITTING: f64 = 0.2;
+    let problem = board.problem;
+    let placed: f64 = problem.values().map(|value| board.cost(value.vreg())).sum();
+    let unplaced: f64 = waiting.iter().map(|&vreg| problem.value(vreg).spill_cost()).sum();
+    let cost = 1.0 + board.assignment.saved_cost() + placed + LEFT_AFTER_SPLITTING * unplaced;
+    SHARE * cost / (f64::from(problem.timeline().end().0) + SMALL_FUNCTION)
 }
 
 fn split_all(board: &mut Board<'_>, mut waiting: Vec<VReg>, policy: &dyn Policy) {

@@ -4,12 +4,14 @@ use ralab_mir::{Reg, VReg};
 use ralab_target::PReg;
 
 use super::Board;
-use super::board::LEAST_GAIN;
-use crate::{Point, Span, Value};
+use super::board::{LEAST_GAIN, size};
+use crate::{Point, Span, Value, weights};
 
 /// The share of a callee-saved register's cost that its first user is charged while the
 /// assignment is built. Others will use it too, and [`close_saved_registers`] corrects mistakes.
 pub(crate) const SHARED_SAVING: f64 = 0.2;
+/// Placing a value anew takes about as long as this many passes over it.
+const PASSES: f64 = 2.0;
 /// How many values may be moved out of the way of a copy.
 const MOST_HOLDERS: usize = 6;
 /// How many copy-related values may follow one to its new register.
@@ -28,7 +30,7 @@ pub(crate) fn copies(board: &mut Board<'_>) {
             == timeline.block_at(value.extent().end.previous());
         let can_gain =
             !is_local || value.is_rematerialisable() || board.assignment.whole(vreg).is_none();
-        if can_gain && board.excess(vreg) > LEAST_GAIN && board.work_left() > 0 {
+        if can_gain && board.is_worth(vreg, PASSES) {
             board.improve(vreg, 1.0);
         }
     }
@@ -116,7 +118,9 @@ pub(crate) fn close_saved_registers(board: &mut Board<'_>, may_contest: bool) ->
     let mut has_closed = false;
     for (_, reg) in open {
         let users = users_of(board, reg);
+        let sites: f64 = users.iter().map(|&user| size(problem.value(user))).sum();
         has_closed |= board.work_left() > 0
+            && weights::SAVED > board.fare(PASSES * sites)
             && board.trial(0.0, |board, limit| {
                 users.iter().for_each(|&user| board.lift(user));
                 board.assignment.withhold(reg, true);

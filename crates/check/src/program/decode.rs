@@ -149,8 +149,11 @@ impl Decoder<'_, '_> {
             (Opcode::KILL | Opcode::BUNDLE | Opcode::PHI, _) => {}
             (Opcode::IMPLICIT_DEF | Opcode::INIT_UNDEF, [Reg(to), ..]) => self.forget(to),
             (Opcode::SUBREG_TO_REG, [Reg(to), _, Reg(from), Index(index), ..]) => {
-                self.forget(to);
-                self.copy(&self.part(to, *index), from);
+                let part = self.part(to, *index);
+                if !part.same_place(from) {
+                    self.forget(to);
+                }
+                self.copy(&part, from);
             }
             (Opcode::EXTRACT_SUBREG, [Reg(to), Reg(from), Index(index), ..]) => {
                 self.copy(to, &self.part(from, *index));

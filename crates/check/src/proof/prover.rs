@@ -10,6 +10,7 @@
 //!   and whose inputs its own refine. Where the two stand does not matter, unless they are pinned.
 //! * If either value is a join, take the one that is deeper in the dominator tree. Refinement must
 //!   hold for what it gets from each predecessor.
+//! * A join that gets one result on every path is that result.
 //!
 //! Taking the largest relation is induction on the length of the execution: a [`Claim`] is assumed
 //! while its obligations are looked at, which is what gets round a loop. Commuting gives a claim
@@ -161,13 +162,20 @@ impl<'a> Prover<'a> {
         let mut needs = SmallVec::<[Claim; 8]>::new();
         match self.goals[goal].claim {
             Claim::Joins(values) => {
-                let join = self.deeper_join(values);
-                let mut edges = self.graph[join].predecessors.iter();
-                self.goals[goal].case == 0
-                    && edges.all(|&from| {
+                if self.goals[goal].case == 0 {
+                    let (graph, join) = (self.graph, self.deeper_join(values));
+                    let agrees = |&from: &Node| {
                         let incoming = self.across(values, join, from);
                         self.require(incoming, &mut needs)
-                    })
+                    };
+                    if graph[join].predecessors.iter().all(agrees) && self.assume(goal, &needs) {
+                        return true;
+                    }
+                    self.goals[goal].case = 1;
+                    needs.clear();
+                }
+                self.goals[goal].case == 1
+                    && self.without_idle_join(values).is_some_and(|it| self.require(it, &mut needs))
                     && self.assume(goal, &needs)
             }
             Claim::Operations(ops) => {
@@ -188,6 +196,17 @@ impl<'a> Prover<'a> {
                 false
             }
         }
+    }
+
+    /// A join and a recomputed result as two results, if the join gets the same on every path. The
+    /// recomputation may read joins further down, and then cannot be taken across this one.
+    fn without_idle_join(&mut self, values: [Value; 2]) -> Option<[Value; 2]> {
+        let Origin::Result(op, _) = values[AFTER].origin else { return None };
+        if self.has_effects(AFTER, op) {
+            return None;
+        }
+        let sole = self.values[BEFORE].sole_input(self.graph, values[BEFORE].join()?)?;
+        Some([values[BEFORE].with(sole), values[AFTER]])
     }
 
     fn require(&self, values: [Value; 2], needs: &mut SmallVec<[Claim; 8]>) -> bool {

@@ -5,6 +5,7 @@
 //! when asked for.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::dominance::Dominance;
@@ -77,6 +78,25 @@ impl<'a> Values<'a> {
     pub fn leaving(&mut self, place: Place, node: Node) -> Value {
         let definition = self.reaching.at_exit(place, node);
         self.resolve(self.value_of(place, definition))
+    }
+
+    /// The one value that reaches a join, directly or through other joins, if there is only one.
+    pub fn sole_input(&mut self, graph: &Graph, join: Lookup) -> Option<Value> {
+        let join = Lookup::new(join.place, join.node);
+        let (mut pending, mut seen) = (vec![join], FxHashSet::from_iter([join]));
+        let mut sole = None;
+        while let Some(Lookup { place, node, .. }) = pending.pop() {
+            for &from in &graph[node].predecessors {
+                let input = self.leaving(place, from);
+                let plain = input.join().map(|it| Lookup::new(it.place, it.node));
+                match plain.filter(|&it| input == Origin::Join(it).into()) {
+                    Some(join) => pending.extend(seen.insert(join).then_some(join)),
+                    None if *sole.get_or_insert(input) == input => {}
+                    None => return None,
+                }
+            }
+        }
+        sole.filter(|it| matches!(it.origin, Origin::Result(..)))
     }
 
     /// Follows a value back through moves. The writes on the way remember the answer.

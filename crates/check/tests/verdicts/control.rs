@@ -130,3 +130,32 @@ fn a_live_in_list_must_have_what_is_needed() {
     let after = edit(&after, "bb.3:", "bb.3:\n liveins: $x1");
     assert_rejected(AARCH64, SWAP, &after, "$x0 is missing from the live-in list of bb.3");
 }
+
+#[test]
+fn a_value_may_be_recomputed_below_a_join_of_its_own_copies() {
+    let before = "
+        %base:gpr64sp = COPY $x0 ;; %field:gpr64sp = ADDXri %base, 8, 0
+        %copy:gpr64sp = COPY %field ;; CBNZX $x1, %bb.2
+      bb.1:
+        %copy:gpr64sp = COPY %field
+      bb.2:
+        CBNZX $x2, %bb.4
+      bb.3:
+        STRXui $x1, $x2, 0
+      bb.4:
+        $x0 = COPY %copy ;; RET_ReallyLR implicit $x0";
+    let after = "
+        $x3 = COPY $x0 ;; CBNZX $x1, %bb.2
+      bb.1:
+      bb.2:
+        CBNZX $x2, %bb.4
+      bb.3:
+        STRXui $x1, $x2, 0 ;; $x3 = COPY $x0
+      bb.4:
+        $x0 = ADDXri $x3, 8, 0 ;; RET_ReallyLR implicit $x0";
+    assert_right(AARCH64, before, after);
+    let other_base = edit(after, "0 ;; $x3 = COPY $x0", "0 ;; $x3 = COPY $x1");
+    assert_wrong(AARCH64, before, &other_base, "wrong value in $x0");
+    let other_input = edit(before, "%copy:gpr64sp = COPY %field\n", "%copy:gpr64sp = COPY %base\n");
+    assert_wrong(AARCH64, &other_input, after, "wrong value in $x0");
+}

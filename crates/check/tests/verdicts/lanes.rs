@@ -80,3 +80,15 @@ fn a_call_preserves_only_the_low_half_of_a_vector() {
     let (before, after) = (program(":fpr128", 'q', "%v"), program("", 'q', "$q8"));
     assert_wrong(AARCH64, &before, &after, "bits 64 to 127 of $q0");
 }
+
+#[test]
+fn a_widening_that_is_in_place_keeps_its_value() {
+    let before = "
+        %low:gr32 = MOV32rm $rdi, 1, $noreg, 0, $noreg
+        %wide:gr64 = SUBREG_TO_REG 0, %low, %subreg.sub_32bit
+        $rax = COPY %wide ;; RET 0, $rax";
+    let after = "
+        $eax = MOV32rm $rdi, 1, $noreg, 0, $noreg
+        $rax = SUBREG_TO_REG 0, $eax, %subreg.sub_32bit, implicit $rax ;; RET 0, $rax";
+    assert_right(X86, before, after);
+}

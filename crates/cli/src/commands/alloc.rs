@@ -1,11 +1,9 @@
 //! `ralab alloc`, and what it shares with `ralab coalesce`.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Instant;
 
-use ralab_experiment::{Configuration, Pipeline, Registry, Status, Times, Trial};
-use ralab_mir::Module;
+use ralab_experiment::{Configuration, Failure, Pipeline, Registry, Status, Times, Trial};
 
 use super::{Fallible, Outcome};
 use crate::arguments::{Allocating, Reading, Threads};
@@ -61,37 +59,36 @@ impl Job {
         let start = Instant::now();
         let module = self.reading.read(&self.input)?;
         let read_ms = milliseconds_since(start);
-        let (target, ir) = (module.target, module.ir.clone());
-        let trials = pipeline.run(module)?;
-        if let Outcome::Failed = self.report_failures(&trials)? {
+        let start = Instant::now();
+        let prologue = ralab_syntax::write_prologue(&module);
+        let mut write_ms = milliseconds_since(start);
+        let results = pipeline.run_with(module, Finished::of)?;
+        if let Outcome::Failed = self.report_failures(&results)? {
             return Ok(Outcome::Failed);
         }
-        let times: Vec<_> = trials.iter().map(|trial| trial.times).collect();
+
         let start = Instant::now();
-        let functions = trials.into_iter().map(|it| Arc::unwrap_or_clone(it.output)).collect();
-        output::write(&self.output, &ralab_syntax::write(&Module { target, ir, functions }))?;
+        let texts = std::iter::once(&prologue).chain(results.iter().map(|it| &it.text));
+        output::write_pieces(&self.output, &texts.map(String::as_bytes).collect::<Vec<_>>())?;
+        write_ms += milliseconds_since(start);
         if self.timings {
-            self.print_timings(read_ms, &times, milliseconds_since(start))?;
+            self.print_timings(read_ms, &results, write_ms)?;
         }
         Ok(Outcome::Right)
     }
 
     /// A wrong result is a failed check. A function that cannot be taken at all is bad input.
-    fn report_failures(&self, trials: &[Trial]) -> Fallible {
-        let mut failed: Vec<_> = trials.iter().filter(|it| it.failure.is_some()).collect();
-        failed.sort_by_key(|trial| trial.status());
-        for trial in failed.iter().take(EXPLAINED) {
-            let failure = trial.failure.iter().map(ToString::to_string).collect::<String>();
-            output::note(format_args!(
-                "{}: `{}`: {failure}",
-                self.input.display(),
-                trial.input.name
-            ));
+    fn report_failures(&self, results: &[Finished]) -> Fallible {
+        let mut failed: Vec<_> =
+            results.iter().filter_map(|it| Some((&it.name, it.failure.as_ref()?))).collect();
+        failed.sort_by_key(|(_, failure)| failure.status);
+        for (name, failure) in failed.iter().take(EXPLAINED) {
+            output::note(format_args!("{}: `{name}`: {failure}", self.input.display()));
         }
-        failed.retain(|trial| !trial.status().is_counted());
+        failed.retain(|(_, failure)| !failure.status.is_counted());
         let summary =
-            format!("{} of {} functions failed; nothing is written", failed.len(), trials.len());
-        match failed.first().map(|trial| trial.status()) {
+            format!("{} of {} functions failed; nothing is written", failed.len(), results.len());
+        match failed.first().map(|(_, failure)| failure.status) {
             None => Ok(Outcome::Right),
             Some(Status::Wrong | Status::Panic) => {
                 output::note(summary);
@@ -101,23 +98,48 @@ impl Job {
         }
     }
 
-    fn print_timings(&self, read_ms: f64, times: &[Times], write_ms: f64) -> Fallible<()> {
-        let sum =
-            |part: fn(&Times) -> f64| (times.iter().map(part).sum::<f64>() * 1e3).round() / 1e3;
+    fn print_timings(&self, read_ms: f64, results: &[Finished], write_ms: f64) -> Fallible<()> {
+        let round = |milliseconds: f64| (milliseconds * 1e3).round() / 1e3;
+        let sum = |part: fn(&Finished) -> f64| round(results.iter().map(part).sum());
         let timings = serde_json::json!({
             "read_ms": read_ms,
-            "passes_ms": sum(|it| it.passes_ms),
-            "liveness_ms": sum(|it| it.liveness_ms),
-            "coalesce_ms": sum(|it| it.coalesce_ms),
-            "allocate_ms": sum(|it| it.allocate_ms),
-            "check_ms": sum(|it| it.check_ms),
-            "write_ms": write_ms,
+            "passes_ms": sum(|it| it.times.passes_ms),
+            "liveness_ms": sum(|it| it.times.liveness_ms),
+            "coalesce_ms": sum(|it| it.times.coalesce_ms),
+            "allocate_ms": sum(|it| it.times.allocate_ms),
+            "check_ms": sum(|it| it.times.check_ms),
+            "write_ms": round(write_ms + sum(|it| it.print_ms)),
         });
         if self.output == Path::new("-") {
             output::note(timings);
             return Ok(());
         }
         output::print_json(&timings)
+    }
+}
+
+/// What is kept of a function until all are done.
+struct Finished {
+    name: String,
+    text: String,
+    failure: Option<Failure>,
+    times: Times,
+    print_ms: f64,
+}
+
+impl Finished {
+    fn of(trial: Trial) -> Finished {
+        let start = Instant::now();
+        let mut text = ralab_syntax::write_document(&trial.output);
+        text.shrink_to_fit();
+        let Trial { input, failure, times, .. } = trial;
+        Finished {
+            name: input.name.clone(),
+            text,
+            failure,
+            times,
+            print_ms: milliseconds_since(start),
+        }
     }
 }
 

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use ralab_experiment::{Choice, Kind, Pipeline, Registry};
 use ralab_live::Frequencies;
-use ralab_mir::{Function, Inst, Module, Stage};
+use ralab_mir::{Function, Inst, Stage};
 
-use super::{Fallible, Outcome, explain_values};
+use super::{Fallible, explain_values};
 use crate::arguments::{Coalescing, Reading, function_named};
 use crate::output;
 
@@ -36,12 +36,12 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments, registry: &Registry) -> Fallible {
     let module = arguments.reading.read(&arguments.file)?;
-    let function = function_named(&module, arguments.function.as_deref())?.clone();
+    let function = function_named(&module, arguments.function.as_deref())?;
     let mut configuration = arguments.strategies.configuration();
-    configuration.allocator = arguments.allocator.filter(|it| it.name != "none");
+    arguments.allocator.into_iter().for_each(|it| configuration.set_allocator(it));
     let mut pipeline = Pipeline::new(registry, &configuration)?;
     pipeline.settings.explain = true;
-    let trial = pipeline.run(Module { functions: vec![function], ..module })?.remove(0);
+    let trial = pipeline.run_one(&module, function)?;
     if let Some(allocator) = &configuration.allocator {
         let has_values = trial.input.stage() < Stage::Allocated;
         match trial.values.as_slice() {
@@ -59,10 +59,7 @@ pub fn run(arguments: Arguments, registry: &Registry) -> Fallible {
             reasons.ok_or_else(|| format!("`{}` gives no reasons", configuration.coalescer))?;
         output::print(copies(before, &trial.history[at].function, reasons)?)?;
     }
-    if let Some(failure) = &trial.failure {
-        output::note(&failure.detail);
-    }
-    Ok(Outcome::failed_if(trial.status().is_failure()))
+    super::outcome_of(trial.failure)
 }
 
 /// Each copy of `before` under its block, with its weight and its reason.

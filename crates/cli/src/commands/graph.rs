@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use ralab_coalesce::graph::{Graph, Problem};
 use ralab_experiment::{Choice, Pipeline, Registry, unknown};
-use ralab_mir::{EntityRef, Function, Module};
+use ralab_mir::{EntityRef, Function};
 use ralab_passes::DagBuilder;
 use ralab_target::Bank;
 
@@ -67,7 +67,14 @@ pub fn run(arguments: Arguments, registry: &Registry) -> Fallible {
     } else if arguments.challenge {
         export(&arguments.read_graph()?, None, arguments.format)
     } else {
-        arguments.of_function(registry)?
+        let module = arguments.reading.read(&arguments.file)?;
+        let function = function_named(&module, arguments.function.as_deref())?;
+        let pipeline = Pipeline::new(registry, &arguments.strategies.configuration())?;
+        let trial = pipeline.run_one(&module, function)?;
+        if !trial.status().is_counted() {
+            return super::outcome_of(trial.failure);
+        }
+        arguments.of_function(&trial.output)?
     };
     output::write(&arguments.output, &text)?;
     Ok(Outcome::Right)
@@ -81,22 +88,16 @@ impl Arguments {
         Ok(Graph::from_challenge(&text).map_err(|error| format!("{path}:{error}"))?)
     }
 
-    fn of_function(&self, registry: &Registry) -> Fallible<String> {
-        let module = self.reading.read(&self.file)?;
-        let function = function_named(&module, self.function.as_deref())?.clone();
-        let pipeline = Pipeline::new(registry, &self.strategies.configuration())?;
-        let trial = pipeline.run(Module { functions: vec![function], ..module })?.remove(0);
-        if let Some(failure) = trial.failure {
-            return Err(failure.detail.into());
-        }
-        let function = &*trial.output;
+    fn of_function(&self, function: &Function) -> Fallible<String> {
         if let Some(number) = self.dag {
             let block = function.layout.iter().find(|&&it| function[it].number == number);
             let block = *block.ok_or_else(|| format!("`{}` has no bb.{number}", function.name))?;
             let title = format!("{} bb.{number}", function.name);
             return Ok(DagBuilder::new(function).build(block).dot(function, &title).to_string());
         }
-        let mut graph = Graph::of_function(function)?;
+        let mut options = ralab_coalesce::Options::default();
+        options.lanes = self.strategies.configuration().lanes;
+        let mut graph = Graph::of_function(function, &options)?;
         if self.bank.is_some() || matches!(self.format, Format::Dimacs | Format::Challenge) {
             graph = graph.of_bank(function, self.choose_bank(function, &graph)?);
         }

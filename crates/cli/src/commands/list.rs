@@ -10,6 +10,8 @@ use crate::output;
 
 /// List the strategies and the targets
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  ralab list --json")]
 pub struct Arguments {
     /// Print only the names, as JSON
     #[arg(long)]

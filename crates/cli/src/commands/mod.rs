@@ -1,6 +1,6 @@
 //! The commands, each in a file with an `Arguments` and a `run`.
 
-use ralab_experiment::Registry;
+use ralab_experiment::{Failure, Registry, Status};
 
 /// How a command ended, if its input was good.
 pub enum Outcome {
@@ -14,6 +14,16 @@ impl Outcome {
     fn failed_if(failed: bool) -> Outcome {
         if failed { Outcome::Failed } else { Outcome::Right }
     }
+}
+
+/// A wrong result is a failed check. A function that cannot be taken at all is bad input.
+fn outcome_of(failure: Option<Failure>) -> Fallible {
+    let Some(Failure { status, detail, .. }) = failure else { return Ok(Outcome::Right) };
+    if matches!(status, Status::OverBudget | Status::Unsupported) {
+        return Err(detail.into());
+    }
+    crate::output::note(detail);
+    Ok(Outcome::failed_if(status.is_failure()))
 }
 
 /// An error here is bad input or usage: it is printed, and the exit status is 2.

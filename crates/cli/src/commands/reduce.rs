@@ -56,7 +56,11 @@ pub fn run(arguments: Arguments, registry: &Registry) -> Fallible {
         test.symptom(module, function).is_ok_and(|it| it.is_some_and(|it| it.kind == symptom.kind))
     };
     let shrunk = |module: &Module, function: &Function| {
-        let whole = Module { functions: vec![function.clone()], ..shell_of(module) };
+        let whole = Module {
+            target: module.target,
+            ir: module.ir.clone(),
+            functions: vec![function.clone()],
+        };
         let alone = reread(&isolate(module, function));
         alone.filter(|alone| shows(alone, &alone.functions[0])).unwrap_or(whole)
     };
@@ -71,10 +75,6 @@ pub fn run(arguments: Arguments, registry: &Registry) -> Fallible {
         output::note(symptom.description);
     }
     Ok(Outcome::Right)
-}
-
-fn shell_of(module: &Module) -> Module {
-    Module { target: module.target, ir: module.ir.clone(), functions: Vec::new() }
 }
 
 /// A module as the user will have it: written and read again.
@@ -108,7 +108,9 @@ impl Test {
         let own = arguments.strategies.configuration();
         let mut rival = own.clone();
         rival.coalescer = arguments.against_coalescer.clone().unwrap_or(rival.coalescer);
-        rival.allocator = arguments.against_allocator.clone().or(rival.allocator);
+        if let Some(allocator) = &arguments.against_allocator {
+            rival.set_allocator(allocator.clone());
+        }
         let has_rival =
             arguments.against_coalescer.is_some() || arguments.against_allocator.is_some();
         let rival = has_rival.then(|| Pipeline::new(registry, &rival)).transpose()?;
@@ -139,17 +141,14 @@ impl Test {
     }
 
     fn symptom(&self, module: &Module, function: &Function) -> Fallible<Option<Symptom>> {
-        let try_with = |pipeline: &Pipeline| -> Fallible<Trial> {
-            let module = Module { functions: vec![function.clone()], ..shell_of(module) };
-            Ok(pipeline.run(module)?.remove(0))
-        };
-        let trial = try_with(&self.pipeline)?;
+        let trial = self.pipeline.run_one(module, function)?;
         let Some((rival, measure)) = &self.rival else { return Ok(failure_of(&trial)) };
         let score =
             |trial: Trial| (trial.status() == Status::Ok).then(|| count(&trial.output)[*measure]);
         let Some(own) = score(trial) else { return Ok(None) };
         // Sums of frequencies differ in their last digits with the order of their terms.
-        let better = score(try_with(rival)?).filter(|&theirs| theirs < own * (1.0 - 1e-9));
+        let better =
+            score(rival.run_one(module, function)?).filter(|&theirs| theirs < own * (1.0 - 1e-9));
         Ok(better.map(|theirs| Symptom {
             kind: SymptomKind::Loss,
             description: format!("{} is {own:.2}, against {theirs:.2}", measure.name()),

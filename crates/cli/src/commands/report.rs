@@ -10,6 +10,8 @@ use crate::output;
 
 /// Redraw the tables, plots and report from stored rows
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  ralab report out/quick")]
 pub struct Arguments {
     /// A folder that holds results.json
     #[arg(value_name = "DIR")]

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use ralab_experiment::{
-    Choice, Configuration, Error, Experiment, Pipeline, Registry, Results, Trial,
+    Choice, Configuration, Error, Experiment, Kind, Pipeline, Registry, Results, Trial,
 };
 use ralab_mir::{Function, Module};
 use ralab_report::Highlight;
@@ -61,7 +61,9 @@ pub fn run(arguments: Arguments, registry: &Registry) -> Fallible {
         &arguments.output,
         &ralab_report::view(&arguments.file.to_string_lossy(), &sides),
     )?;
-    output::note(format_args!("The page is {}", arguments.output.display()));
+    if arguments.output.as_os_str() != "-" {
+        output::note(format_args!("The page is {}", arguments.output.display()));
+    }
     Ok(Outcome::failed_if(sides.iter().any(|(_, trial)| trial.status().is_failure())))
 }
 
@@ -90,12 +92,11 @@ pub(super) fn of_highlight(
 
 fn explain(mut pipeline: Pipeline, module: &Module, function: &Function) -> Result<Trial, Error> {
     pipeline.settings.explain = true;
-    let alone =
-        Module { target: module.target, ir: module.ir.clone(), functions: vec![function.clone()] };
-    Ok(pipeline.run(alone)?.remove(0))
+    pipeline.run_one(module, function)
 }
 
-/// The configuration with this label, under the budget of `like`, and allocating if it does.
+/// The configuration with this label, under the budget of `like`, and with its allocator if the
+/// label names none.
 fn labelled(label: &str, like: &Configuration, registry: &Registry) -> Fallible<Configuration> {
     let names = label.strip_suffix(", lanes off");
     let mut configuration = Configuration::default();
@@ -103,13 +104,16 @@ fn labelled(label: &str, like: &Configuration, registry: &Registry) -> Fallible<
     configuration.budget = like.budget.clone();
     let choices = names.unwrap_or(label).split('+').map(|name| name.trim().parse());
     let mut choices: Vec<Choice> = choices.collect::<Result<_, String>>()?;
-    configuration.allocator = match choices.len() {
-        1 => like.allocator.clone(),
-        _ => like.allocator.as_ref().and_then(|_| choices.pop()),
-    };
+    let is_named = |kind, choice: &Choice| registry.list(kind).any(|(name, _)| name == choice.name);
+    let early =
+        choices.iter().take_while(|it| is_named(Kind::Lowering, it) || is_named(Kind::Pass, it));
+    let names_allocator = choices.len() > early.count() + 1;
+    configuration.allocator = like.allocator.clone();
+    if let Some(allocator) = choices.pop_if(|_| names_allocator) {
+        configuration.set_allocator(allocator);
+    }
     configuration.coalescer = choices.pop().ok_or("--against names no coalescer")?;
-    let mut lowerings = registry.list(ralab_experiment::Kind::Lowering);
-    if choices.first().is_some_and(|first| lowerings.any(|(name, _)| name == first.name)) {
+    if choices.first().is_some_and(|first| is_named(Kind::Lowering, first)) {
         configuration.lowering = choices.remove(0);
     }
     configuration.passes = choices;

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 
 use cranelift_entity::SecondaryMap;
 
-use super::{briggs, george};
+use super::{briggs, george, least};
 use crate::graph::{Affinity, Graph, Merge, Node, Problem};
 use crate::{CoalesceError, Coalescer, Joiner, Refusal};
 
@@ -172,9 +172,4 @@ fn test(graph: &Graph, merge: &Merge) -> Result<(), Refusal> {
     } else {
         graph.passes_briggs(merge).then_some(()).ok_or(briggs::REFUSAL)
     }
-}
-
-pub(super) fn least(nodes: &BTreeSet<Node>, key: impl Fn(Node) -> f64) -> Option<Node> {
-    let keyed = nodes.iter().map(|&node| (key(node), node));
-    keyed.min_by(|a, b| a.0.total_cmp(&b.0)).map(|it| it.1)
 }

@@ -15,10 +15,7 @@
 use std::cmp::Reverse;
 use std::ops::ControlFlow;
 
-use ralab_live::Slot;
-use ralab_target::OpcodeFlags;
-
-use super::until_settled;
+use super::{cheap_source, until_settled};
 use crate::joiner::{Coverage, Overlap};
 use crate::{CoalesceError, Coalescer, CopyId, Joiner, Plan, Refusal};
 
@@ -66,8 +63,7 @@ impl Coalescer for JoinVals {
 
 impl JoinVals {
     fn fall_back(&self, joiner: &mut Joiner<'_>, copy: CopyId) -> Option<()> {
-        let is_cheap = |inst| joiner.function().flags(inst).contains(OpcodeFlags::CHEAP);
-        if joiner.constant_source(copy).is_some_and(is_cheap) && joiner.rematerialise(copy) {
+        if cheap_source(joiner, copy).is_some() && joiner.rematerialise(copy) {
             return Some(());
         }
         joiner.copy_back_with(copy, self.coverage)
@@ -87,26 +83,12 @@ fn worklist(joiner: &Joiner<'_>) -> Vec<CopyId> {
     copies
 }
 
-/// What happens to a value that starts while the other register is alive. A value that starts
-/// while it is not is LLVM's `CR_Keep`, and needs no look.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Resolution {
-    /// It is a copy of the other's value, so its definition goes.
-    Erase,
-    /// Both start at one place, such as a meeting of paths, and agree or use different lanes.
-    Merge,
-    /// It takes only lanes that the other does not need from there on.
-    Replace,
-    Impossible(Refusal),
-}
-
-fn resolve(plan: &Plan, overlap: &Overlap) -> Resolution {
-    match overlap.refusal(plan.class()) {
-        Some(refusal) => Resolution::Impossible(refusal),
-        None if overlap.at.slot() == Slot::Block => Resolution::Merge,
-        None if overlap.shared.is_empty() => Resolution::Replace,
-        None => Resolution::Erase,
-    }
+/// A value that starts while the other register is not alive is LLVM's `CR_Keep`. An overlap with no
+/// refusal is its `CR_Erase` if the value is a copy of the other's, `CR_Merge` if both start at one
+/// place, and `CR_Replace` if it takes only lanes that the other does not need. These differ in how
+/// LLVM mends its live ranges, which here is the joiner's work. The rest is `CR_Impossible`.
+fn resolve(plan: &Plan, overlap: &Overlap) -> ControlFlow<Refusal> {
+    overlap.refusal(plan.class()).map_or(ControlFlow::Continue(()), ControlFlow::Break)
 }
 
 fn join(joiner: &mut Joiner<'_>, copy: CopyId) -> Result<(), Refusal> {
@@ -115,12 +97,7 @@ fn join(joiner: &mut Joiner<'_>, copy: CopyId) -> Result<(), Refusal> {
     }
     let through = |source| {
         let plan = joiner.plan(copy, &source)?;
-        let conflict = joiner.overlaps(&plan, |overlap| match resolve(&plan, &overlap) {
-            Resolution::Impossible(refusal) => ControlFlow::Break(refusal),
-            Resolution::Erase | Resolution::Merge | Resolution::Replace => {
-                ControlFlow::Continue(())
-            }
-        });
+        let conflict = joiner.overlaps(&plan, |overlap| resolve(&plan, &overlap));
         conflict.break_value().map_or(Ok(plan), Err)
     };
     let data = joiner.copy(copy);

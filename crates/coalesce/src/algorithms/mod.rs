@@ -11,6 +11,12 @@ mod lanes;
 mod none;
 mod optimistic;
 
+use std::collections::BTreeSet;
+
+use ralab_mir::Inst;
+use ralab_target::OpcodeFlags;
+
+use crate::graph::Node;
 use crate::{Coalescer, CopyId, Joiner, Refusal};
 
 static COALESCERS: &[&dyn Coalescer] = &[
@@ -51,4 +57,15 @@ fn until_settled(
             result.is_err_and(|refusal| !refusal.is_final())
         });
     }
+}
+
+/// The instruction that made a copy's value, if repeating it costs no more than a move.
+fn cheap_source(joiner: &Joiner<'_>, copy: CopyId) -> Option<Inst> {
+    let source = joiner.constant_source(copy);
+    source.filter(|&inst| joiner.function().flags(inst).contains(OpcodeFlags::CHEAP))
+}
+
+fn least(nodes: &BTreeSet<Node>, key: impl Fn(Node) -> f64) -> Option<Node> {
+    let keyed = nodes.iter().map(|&node| (key(node), node));
+    keyed.min_by(|a, b| a.0.total_cmp(&b.0)).map(|it| it.1)
 }

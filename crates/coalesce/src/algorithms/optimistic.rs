@@ -15,7 +15,7 @@ use cranelift_entity::SecondaryMap;
 use ralab_target::{Cell, PReg};
 use rustc_hash::FxHashSet;
 
-use super::iterated::least;
+use super::least;
 use crate::graph::palette::Kind;
 use crate::graph::{Graph, Node, Problem};
 use crate::{CoalesceError, Coalescer, Joiner, Refusal};
@@ -104,6 +104,12 @@ fn select(graph: &Graph, groups: &[Group]) -> SecondaryMap<Node, Fate> {
         if fixed.is_some() || graph.palette.is_unlimited() {
             let fate = fixed.map_or(Fate::Spilled, Fate::Coloured);
             group.primitives.iter().for_each(|&node| fates[node] = fate);
+            continue;
+        }
+        if let [alone] = group.primitives[..]
+            && graph.neighbours(alone).next().is_none()
+        {
+            // Nothing depends on its colour.
             continue;
         }
         let choices: Vec<_> =

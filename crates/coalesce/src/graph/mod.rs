@@ -72,12 +72,11 @@ impl Graph {
     }
 
     /// The graph of a function that has been lowered.
-    pub fn of_function(function: &Function) -> Result<Graph, CoalesceError> {
+    pub fn of_function(function: &Function, options: &Options) -> Result<Graph, CoalesceError> {
         if function.stage() < Stage::Virtual {
             return Err(CoalesceError::NotLowered);
         }
-        let (mut function, options) = (function.clone(), Options::default());
-        Ok(build::build(&Joiner::new(&mut function, false, &options))?.0)
+        Ok(build::build(&Joiner::new(&mut function.clone(), false, options))?.0)
     }
 
     /// Makes two nodes interfere. An edge from a node to itself is ignored.

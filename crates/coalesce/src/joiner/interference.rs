@@ -48,9 +48,7 @@ impl Plan {
 pub(crate) struct Overlap {
     /// Where the later of the two begins.
     pub at: SlotIndex,
-    /// The lanes that both hold.
-    pub shared: Lanes,
-    /// Those of them in which one writes a value that the other does not have.
+    /// The lanes that both hold, in which one writes a value that the other does not have.
     pub different: Lanes,
     /// The lanes of one that the other overwrites at `at`, without giving them a value.
     pub clobbered: Lanes,
@@ -111,7 +109,7 @@ impl Joiner<'_> {
         if !self.options.lanes && !is_one_value() {
             different = self.function.target().lanes(plan.class());
         }
-        Overlap { at, shared: a.held & b.held, different, clobbered }
+        Overlap { at, different, clobbered }
     }
 
     /// The lanes that the instruction at a position would leave alone after the join, though it

@@ -2,8 +2,9 @@
 //!
 //! Besides renaming, this keeps the rules of LLVM's verifier:
 //!
-//! * A partial write has `undef` exactly when the web holds nothing else across it and the
-//!   instruction does not read the web.
+//! * A partial write has `undef` exactly when the web holds nothing else across it and no tied
+//!   input reads the web. Without it, llc takes `%w.sub_32bit = MOV32rr %w.sub_32bit` for an idle
+//!   copy and drops the zero extension.
 //! * An input none of whose lanes has a value has `undef`.
 //! * Every path to a read passes some write. So a write that vanishes, because its value is dead
 //!   or undefined, leaves an `IMPLICIT_DEF` if the web is empty there and is read later.
@@ -261,9 +262,9 @@ impl Joiner<'_> {
             for result in data.defs().map(|it| self.renamed(*it)).filter(|it| it.reg == new.reg) {
                 others -= target.written_lanes(class, result.subreg).unwrap_or_default();
             }
-            let is_read =
-                data.reads().any(|it| it.vreg().is_some_and(|it| self.place(it).web == web));
-            new.flags.set(RegFlags::UNDEF, others.is_empty() && !is_read);
+            let mut tied = data.reads().filter(|it| it.tied_to.is_some());
+            let is_tied = tied.any(|it| it.vreg().is_some_and(|it| self.place(it).web == web));
+            new.flags.set(RegFlags::UNDEF, others.is_empty() && !is_tied);
         }
         new
     }

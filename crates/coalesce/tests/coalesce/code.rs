@@ -177,3 +177,21 @@ fn only_the_faulty_copy_back_empties_the_loop_of_2012() {
         assert_eq!([is_emptied, is_wrong], [name == "buggy-2012"; 2], "{}", write_body(&after));
     }
 }
+
+#[test]
+fn a_zero_extension_in_place_is_marked_so_that_llc_keeps_it() {
+    let body = "bb.0:
+      liveins: $rdi
+      %wide:gr64 = COPY $rdi
+      %low:gr32 = COPY %wide.sub_32bit
+      %clean:gr32 = MOV32rr %low
+      %extended:gr64 = SUBREG_TO_REG 0, %clean, %subreg.sub_32bit
+      %wide:gr64 = COPY %extended
+      $rax = COPY %wide
+      RET 0, $rax";
+    let mut function = read_body("x86-64", body).unwrap();
+    coalesce(&mut function, coalescer_named("lanes").unwrap(), &Options::default()).unwrap();
+    let text = write_body(&function);
+    let extension = text.lines().find(|line| line.contains("MOV32rr")).unwrap();
+    assert!(extension.trim().starts_with("undef "), "{text}");
+}

@@ -4,7 +4,7 @@
 //! are given, the rest is a minimum cut.
 
 use microlp::{ComparisonOp, OptimizationDirection, SolveOptions, Variable};
-use ralab_alloc::CutProgram;
+use ralab_alloc::internal::CutProgram;
 
 use super::program::{Answer, cost, cut_within};
 

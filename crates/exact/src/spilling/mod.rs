@@ -15,7 +15,8 @@ mod relax;
 #[cfg(test)]
 mod tests;
 
-use ralab_alloc::{AllocError, Allocator, Assignment, Bound, CutProgram, Problem, SpillModel};
+use ralab_alloc::internal::{CutProgram, SpillModel};
+use ralab_alloc::{AllocError, Allocator, Assignment, Bound, Problem};
 
 use self::program::{Answer, Subprogram};
 
@@ -59,8 +60,8 @@ impl Allocator for ExactAllocator {
         let model = SpillModel::new(problem)?;
         let relaxation = SpillModel::relaxation(problem)?;
         let answer = self.solve(&program::rounded_down(&relaxation));
-        let (value, proven) = (answer.bound, answer.is_optimal());
-        assignment.set_bound(Bound { value, proven, model: MODEL.into() });
+        let (lower, is_optimal) = (answer.bound, answer.is_optimal());
+        assignment.set_bound(Bound { lower, is_optimal, model: MODEL.into() });
         let solution = match *model.program() == relaxation {
             true => answer.solution,
             false => self.solve(&program::rounded_down(model.program())).solution,

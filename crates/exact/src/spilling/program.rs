@@ -1,6 +1,6 @@
 //! Evaluating, shrinking and dividing a [`CutProgram`].
 
-use ralab_alloc::{CutProgram, Limit, MinCut, Step};
+use ralab_alloc::internal::{CutProgram, Limit, MinCut, Step};
 
 /// A solution, and how much better one could be.
 pub(super) struct Answer {

@@ -10,7 +10,7 @@
 //! is a lower bound, and at the best prices it is that of the linear relaxation. The prices follow
 //! the subgradient. Now and then the cuts are mended into a solution that keeps to the limits.
 
-use ralab_alloc::{CutProgram, MinCut};
+use ralab_alloc::internal::{CutProgram, MinCut};
 
 use super::program::{Answer, Subprogram, cost, cut};
 

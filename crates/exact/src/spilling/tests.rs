@@ -1,6 +1,6 @@
 //! The solver against enumeration.
 
-use ralab_alloc::{Limit, Step};
+use ralab_alloc::internal::{Limit, Step};
 
 use super::*;
 

@@ -139,7 +139,7 @@ pub fn read_mir(path: &Path, target: Option<&'static Target>) -> Result<Module, 
 
 /// The built-in target with this name or triple, or the one that this `.toml` file describes.
 pub fn target_named(name: &str) -> Result<&'static Target, Error> {
-    if !name.ends_with(".toml") {
+    if !Path::new(name).extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")) {
         return Target::builtin(name).map_err(Error::new);
     }
     let text = std::fs::read_to_string(name).map_err(|cause| Error::in_file(name, cause))?;

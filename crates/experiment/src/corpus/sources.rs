@@ -9,6 +9,7 @@ use ralab_syntax::ReadOptions;
 use ralab_target::Target;
 
 use super::{Content, CorpusEntry, Executor, Input, program_of};
+use crate::strategies::llvm_failure;
 use crate::{Error, Execution, Failure, Status};
 
 /// One program for one target.
@@ -103,7 +104,8 @@ impl Build {
                 self.reference.get_or_init(|| reference)
             }
         };
-        let measured = reference.workload.measure(module, &reference.output)?;
+        let measured =
+            reference.workload.measure(module, &reference.output).map_err(llvm_failure)?;
         Ok(Execution {
             code_bytes: measured.code_bytes,
             instructions: measured.instructions,
@@ -112,17 +114,23 @@ impl Build {
     }
 
     fn build_reference(&self) -> Result<Reference, Failure> {
-        let original = ralab_syntax::read_file(self.mir()?, &ReadOptions::default())
-            .map_err(|cause| Failure::new(Status::Panic, cause))?;
-        let workload =
-            self.manifest.as_ref().map(Manifest::workload).transpose()?.unwrap_or_default();
+        let original =
+            ralab_syntax::read_file(self.mir().map_err(llvm_failure)?, &ReadOptions::default())
+                .map_err(|cause| Failure::new(Status::Panic, cause))?;
+        let workload = self
+            .manifest
+            .as_ref()
+            .map(Manifest::workload)
+            .transpose()
+            .map_err(llvm_failure)?
+            .unwrap_or_default();
         if workload.driver.is_none() && original.functions.iter().all(|it| it.name != "main") {
             return Err(Failure::new(
                 Status::Unsupported,
                 "it has no `main`, and no manifest with a driver",
             ));
         }
-        let output = workload.expected_output(&original)?;
+        let output = workload.expected_output(&original).map_err(llvm_failure)?;
         Ok(Reference { workload, output })
     }
 }

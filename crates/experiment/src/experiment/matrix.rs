@@ -20,6 +20,8 @@ const MOST_CONFIGURATIONS: usize = 10_000;
 pub(super) struct MatrixReader<'a> {
     pub registry: &'a Registry,
     pub folder: &'a Path,
+    /// The experiment's own `target`.
+    pub target: Option<&'static Target>,
 }
 
 impl MatrixReader<'_> {
@@ -31,8 +33,9 @@ impl MatrixReader<'_> {
     ) -> Result<IndexMap<Configuration, Vec<String>>, Error> {
         let mut all = IndexMap::<_, Vec<String>>::new();
         for matrix in matrices.items() {
-            let targets =
-                matrix.optional("targets", |it| it.each(super::target_name))?.unwrap_or_default();
+            let targets = matrix
+                .optional("targets", |it| it.each(|it| self.target_name(it)))?
+                .unwrap_or_default();
             for configuration in self.product(matrix)? {
                 let known = all.entry(configuration).or_insert_with(|| targets.clone());
                 if known.is_empty() || targets.is_empty() {
@@ -73,7 +76,12 @@ impl MatrixReader<'_> {
             Product { matrix: matrix.with_keys(&AXES)?, all: vec![Default::default()] };
         let choices = |kind| move |node: Node<'_>| self.choices(kind, node);
         product.axis("regs", Node::items, regs, |it, regs| it.budget.regs = regs)?;
-        product.axis("reserve", lists, reserve, |it, names| it.budget.reserve = names)?;
+        product.axis(
+            "reserve",
+            lists,
+            |it| self.reserve(it),
+            |it, names| it.budget.reserve = names,
+        )?;
         product.axis("lanes", Node::items, |it| Ok(vec![it.switch()?]), |it, on| it.lanes = on)?;
         product.axis("lowerings", Node::items, choices(Kind::Lowering), |it, c| it.lowering = c)?;
         product.axis("passes", lists, |it| self.pass_list(it), |it, list| it.passes = list)?;
@@ -106,6 +114,31 @@ impl MatrixReader<'_> {
             return Ok(vec![None]);
         }
         Ok(self.choices(Kind::Allocator, node)?.into_iter().map(Some).collect())
+    }
+
+    /// The name of a built-in target, or of the experiment's own.
+    pub fn target_name(self, node: Node<'_>) -> Result<String, Error> {
+        self.known_target(node.text()?).map_err(|cause| node.error(cause))?;
+        Ok(node.text()?.to_owned())
+    }
+
+    fn known_target(self, name: &str) -> Result<(), Error> {
+        let known = || Target::builtin_names().chain(self.target.map(Target::name));
+        let is_known = known().any(|it| it == name);
+        is_known.then_some(()).ok_or_else(|| Error::new(unknown("target", name, known())))
+    }
+
+    /// A name without a target can only be looked up once the corpus is read.
+    fn reserve(self, node: Node<'_>) -> Result<Vec<Vec<String>>, Error> {
+        for item in node.items() {
+            let Some((name, _)) = item.text()?.split_once(':') else { continue };
+            self.known_target(name).map_err(|cause| item.error(cause))?;
+            let target =
+                self.target.filter(|own| own.name() == name).or(Target::builtin(name).ok());
+            let budget = RegisterBudget { regs: None, reserve: item.texts()? };
+            target.map(|it| budget.on(it)).transpose().map_err(|cause| item.error(cause))?;
+        }
+        Ok(vec![node.texts()?])
     }
 
     /// One list of passes, or several if a pass has a sweep.
@@ -183,17 +216,4 @@ fn regs(node: Node<'_>) -> Result<Vec<Option<usize>>, Error> {
         (_, Ok(regs @ 1..)) => Ok(vec![Some(regs as usize)]),
         _ => Err(node.error("a register budget is a number from 1 up, or \"all\"")),
     }
-}
-
-/// A name without a target can only be looked up once the corpus is read.
-fn reserve(node: Node<'_>) -> Result<Vec<Vec<String>>, Error> {
-    for item in node.items() {
-        if let Some((name, _)) = item.text()?.split_once(':') {
-            let target = Target::builtin(name).ok().filter(|target| target.name() == name);
-            let target = target.ok_or_else(|| unknown("target", name, Target::builtin_names()));
-            let budget = RegisterBudget { regs: None, reserve: item.texts()? };
-            budget.on(target.map_err(|it| item.error(it))?).map_err(|it| item.error(it))?;
-        }
-    }
-    Ok(vec![node.texts()?])
 }

@@ -88,7 +88,8 @@ impl Experiment {
         root.optional("format", check_format)?;
         root.with_keys(&KEYS)?;
         let folder = path.parent().unwrap_or(path);
-        let reader = MatrixReader { registry, folder };
+        let target = root.optional("target", |it| target(it, folder))?;
+        let reader = MatrixReader { registry, folder, target: target.as_ref().map(|it| it.0) };
         let matrix = root.get("matrix").ok_or_else(|| root.error("there is no [matrix]"))?;
         let (configurations, limited_to): (Vec<_>, _) =
             reader.configurations(matrix)?.into_iter().unzip();
@@ -98,7 +99,7 @@ impl Experiment {
         let allocates = configurations[baseline].allocator.is_some();
         let usual_measure = if allocates { Measure::Cost } else { Measure::WeightedMoves };
         let corpus = root.get("corpus").ok_or_else(|| root.error("there is no `corpus`"))?;
-        let target = root.optional("target", |it| target(it, folder))?;
+
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let experiment = Experiment {
             path: path.to_owned(),
@@ -107,8 +108,10 @@ impl Experiment {
             name: root.optional("name", Node::text)?.unwrap_or(&stem).to_owned(),
             description: root.optional("description", Node::text)?.unwrap_or("").trim().to_owned(),
             corpus: corpus.each(corpus_entry)?,
-            targets: root.optional("targets", |it| it.each(target_name))?.unwrap_or_default(),
-            target: target.as_ref().map(|it| it.0),
+            targets: root
+                .optional("targets", |it| it.each(|it| reader.target_name(it)))?
+                .unwrap_or_default(),
+            target: reader.target,
             target_hash: target.and_then(|it| it.1),
             functions: root.optional("functions", |it| it.each(pattern))?,
             exclude: root.optional("exclude", |it| it.each(pattern))?.unwrap_or_default(),
@@ -126,11 +129,6 @@ impl Experiment {
             Some(filter) => Err(filter.error("`execute` needs every function of a program")),
             None => Ok(experiment),
         }
-    }
-
-    /// Its name.
-    pub fn name(&self) -> &str {
-        &self.name
     }
 
     /// The pipeline that it runs for a configuration.
@@ -211,14 +209,6 @@ fn target(node: Node<'_>, folder: &Path) -> Result<(&'static Target, Option<Stri
     let hash = std::fs::read(&file).ok().map(|bytes| blake3::hash(&bytes).to_string());
     let name = if hash.is_some() { file.to_string_lossy() } else { node.text()?.into() };
     Ok((corpus::target_named(&name).map_err(|cause| node.error(cause))?, hash))
-}
-
-fn target_name(node: Node<'_>) -> Result<String, Error> {
-    let name = node.text()?;
-    match Target::builtin_names().any(|known| known == name) {
-        true => Ok(name.to_owned()),
-        false => Err(node.error(unknown("target", name, Target::builtin_names()))),
-    }
 }
 
 fn pattern(node: Node<'_>) -> Result<Pattern, Error> {

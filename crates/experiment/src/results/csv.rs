@@ -124,11 +124,13 @@ fn cell(value: Option<impl ToString>) -> String {
 }
 
 fn first_line(detail: &str) -> String {
-    text(detail.lines().next().unwrap_or_default())
+    text(detail.lines().next().unwrap_or("none"))
 }
 
-/// Text that a spreadsheet would take for a formula gets a quote in front.
+/// Text that a spreadsheet would take for a formula, or pandas for a missing value, gets a quote in
+/// front.
 fn text(text: &str) -> String {
+    const MISSING: [&str; 9] = ["NA", "N/A", "n/a", "<NA>", "NULL", "null", "NaN", "nan", "None"];
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
-    if is_formula { format!("'{text}") } else { text.to_owned() }
+    if is_formula || MISSING.contains(&text) { format!("'{text}") } else { text.to_owned() }
 }

@@ -97,6 +97,10 @@ pub fn run(
     options: &RunOptions,
 ) -> Result<Results, Error> {
     let inputs = experiment.inputs()?;
+    if experiment.execute && inputs.iter().all(|input| input.executor.is_none()) {
+        let cause = "`execute` needs a manifest with a driver, or a source file with `main`";
+        return Err(Error::in_file(&experiment.path, cause));
+    }
     let plans = plan(experiment, registry)?;
     let recording = experiment.recorded.then(Recording::builtin).transpose()?;
     let mut tools = blake3::Hasher::new();
@@ -158,6 +162,11 @@ impl Run<'_> {
     fn gather(&self, files: Vec<FileRows>, tools: String) -> Result<Results, Error> {
         if files.iter().all(|file| file.record.functions == 0) {
             let cause = "no function of the corpus is among its `targets` and `functions`";
+            return Err(Error::in_file(&self.experiment.path, cause));
+        }
+        let is_sharded = self.options.shard.is_some();
+        if !is_sharded && files.iter().all(|file| file.rows.is_empty()) {
+            let cause = "no file of the corpus is for the `targets` of any matrix";
             return Err(Error::in_file(&self.experiment.path, cause));
         }
         let provenance = Provenance {

@@ -28,7 +28,7 @@ pub(super) fn register(registry: &mut Registry) {
         let mut search = Search::default();
         search.objective = parameters.get("objective")?;
         search.effort = parameters.get("effort")?.unwrap_or(search.effort);
-        search.seed = parameters.get("seed")?.unwrap_or(search.seed);
+
         if !(0.0..=1000.0).contains(&search.effort) {
             return Err(format!("`effort` is from 0 to 1000, not {}", search.effort));
         }
@@ -73,15 +73,17 @@ impl Strategy {
         for (name, field) in SWITCHES {
             *field(&mut options) = parameters.switch(name, true)?;
         }
+        let seed = parameters.get("seed")?;
         Ok(Strategy::per_function(move |function, settings| {
             let mut options = options.clone();
+            options.seed = seed.unwrap_or(settings.seed);
             options.lanes = settings.lanes;
             options.explain = settings.explain;
             let report =
                 ralab_alloc::allocate(function, allocator.as_ref(), &options).map_err(failure)?;
             Ok(Findings {
                 liveness: report.liveness,
-                bound: report.bound.map(|it| Bound::new(it.value, it.proven, it.model)),
+                bound: report.bound.map(|it| Bound::new(it.lower, it.is_optimal, it.model)),
                 reasons: report.reasons,
                 values: report.decisions,
                 ..Findings::default()

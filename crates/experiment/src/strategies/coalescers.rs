@@ -69,6 +69,7 @@ impl Strategy {
             let mut options = Options::default();
             options.lanes = settings.lanes;
             options.explain = settings.explain;
+            options.seed = settings.seed;
             let report =
                 ralab_coalesce::coalesce(function, &**coalescer, &options).map_err(failure)?;
             Ok(Findings {

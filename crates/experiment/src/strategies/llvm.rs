@@ -27,31 +27,27 @@ pub(super) fn register(registry: &mut Registry) {
 
 fn strategy(pass: Pass) -> Strategy {
     let mut strategy =
-        Strategy::per_file(move |module, _| Ok(ralab_llvm::run_pass(module, pass)?.into()));
+        Strategy::per_file(move |module, _| file_output(ralab_llvm::run_pass(module, pass)));
     if pass != Pass::Coalescer {
         let both = move |module: &Module, _: &Settings| {
-            Ok(ralab_llvm::run_with_coalescer(module, pass)?.into())
+            file_output(ralab_llvm::run_with_coalescer(module, pass))
         };
         strategy.redoing = Some((COALESCER, Arc::new(both)));
     }
     strategy.peer().requiring(|| ralab_llvm::version().map_err(|missing| missing.to_string()))
 }
 
-impl From<PassOutput> for FileOutput {
-    fn from(output: PassOutput) -> FileOutput {
-        let functions = output.functions.into_iter().map(|outcome| Ok(outcome?)).collect();
-        FileOutput { functions, elapsed: output.elapsed }
-    }
+fn file_output(output: Result<PassOutput, LlvmError>) -> Result<FileOutput, Failure> {
+    let PassOutput { functions, elapsed, .. } = output.map_err(failure)?;
+    Ok(FileOutput::new(functions.into_iter().map(|it| it.map_err(failure)).collect(), elapsed))
 }
 
-impl From<LlvmError> for Failure {
-    fn from(error: LlvmError) -> Failure {
-        let status = match error {
-            LlvmError::Unsupported(_) => Status::Unsupported,
-            LlvmError::OutOfRegisters(_) => Status::OverBudget,
-            LlvmError::Misbehaved(_) => Status::Wrong,
-            _ => Status::Panic,
-        };
-        Failure::new(status, error)
-    }
+pub(crate) fn failure(error: LlvmError) -> Failure {
+    let status = match error {
+        LlvmError::Unsupported(_) => Status::Unsupported,
+        LlvmError::OutOfRegisters(_) => Status::OverBudget,
+        LlvmError::Misbehaved(_) => Status::Wrong,
+        _ => Status::Panic,
+    };
+    Failure::new(status, error)
 }

@@ -5,6 +5,8 @@ mod coalescers;
 mod llvm;
 mod passes;
 
+pub(crate) use llvm::failure as llvm_failure;
+
 pub(crate) use self::allocators::is_held_to_model;
 pub(crate) use self::coalescers::SharedCoalescer;
 use crate::Registry;

@@ -45,7 +45,7 @@ impl Bench {
         });
         let by_file = Strategy::per_file(|module, _| {
             let functions = module.functions.iter().cloned().map(Ok).collect();
-            Ok(FileOutput { functions, elapsed: Duration::from_millis(5) })
+            Ok(FileOutput::new(functions, Duration::from_millis(5)))
         });
         for (name, strategy) in [("counted", counted), ("faulty", faulty), ("by-file", by_file)] {
             registry.add(Kind::Coalescer, name, "", move |_| Ok(strategy.clone()));

@@ -12,7 +12,7 @@ impl Dag {
     /// lanes; as in LLVM, chains are dashed blue and glue is bold red. Reuse is dotted.
     pub fn dot<'a>(&'a self, function: &'a Function, title: &'a str) -> impl Display + 'a {
         fmt::from_fn(move |f| {
-            writeln!(f, "digraph \"{}\" {{", escape(title))?;
+            writeln!(f, "digraph \"{}\" {{", title.replace('\\', "\\\\").replace('"', "\\\""))?;
             writeln!(f, "  node [shape=Mrecord, fontname=monospace, fontsize=10];")?;
             writeln!(f, "  edge [fontname=monospace, fontsize=9];")?;
             for node in self.nodes() {

@@ -65,16 +65,11 @@ impl PhiStrategy {
     /// What it does, in a line.
     pub fn summary(self) -> &'static str {
         match self {
-            Self::SplitCritical => "a fresh register per PHI; splits critical edges where it pays",
-            Self::NoSplit => "a fresh register per PHI; never splits an edge",
-            Self::Direct => "splits every critical edge; parallel copies into the PHIs' results",
-            Self::AfterCoalescing => "coalesces first; splits only edges that keep a copy",
+            Self::SplitCritical => "A fresh register per PHI; splits critical edges where it pays",
+            Self::NoSplit => "A fresh register per PHI; never splits an edge",
+            Self::Direct => "Splits every critical edge; parallel copies into the PHIs' results",
+            Self::AfterCoalescing => "Coalesces first; splits only edges that keep a copy",
         }
-    }
-
-    /// The strategy of this name.
-    pub fn named(name: &str) -> Option<PhiStrategy> {
-        Self::ALL.iter().copied().find(|strategy| strategy.name() == name)
     }
 }
 

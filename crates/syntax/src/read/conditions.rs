@@ -4,6 +4,7 @@ use ralab_mir::StackKind;
 use ralab_target::{Conditions, FrameFacts, FramePointerUse, Machine, PReg, Target};
 
 use super::header::{Header, physical_register, stack_kind};
+use crate::SyntaxError;
 use crate::error::Located;
 use crate::prologue::Attributes;
 use crate::yaml::Node;
@@ -21,16 +22,26 @@ pub fn machine(
             reserved.extend(registers(target, info.get(key)?)?);
         }
     }
+    let asked = target.reserving_attributes().filter(|it| attributes.has(it.0));
+    reserved.extend(asked.flat_map(|it| it.1));
     let key = "calleeSavedRegisters";
     let callee_saved = header.has(key).then(|| registers(target, &header.get(key)?)).transpose()?;
-    Ok(target.machine(&Conditions {
+    let conditions = Conditions {
         cpu: attributes.cpu(),
         features: attributes.features(),
         convention: attributes.convention,
         callee_saved,
         reserved,
         frame: frame(header, stack, attributes)?,
-    }))
+    };
+    if let Some(feature) = target.foreign_feature(&conditions) {
+        let cause = format_args!(
+            "the function has `+{feature}`, which {} does not describe; compile without it",
+            target.name()
+        );
+        return Err(SyntaxError::at(header.get("name")?.line, cause));
+    }
+    Ok(target.machine(&conditions))
 }
 
 fn registers(target: &Target, node: &Node<'_>) -> Located<Vec<PReg>> {
@@ -53,7 +64,8 @@ fn frame(
             Some(_) => FramePointerUse::Always,
         },
         has_calls: flag("hasCalls")?,
-        frame_is_observed: flag("isFrameAddressTaken")?
+        frame_is_observed: attributes.has_own_stack_alignment
+            || flag("isFrameAddressTaken")?
             || flag("hasStackMap")?
             || flag("hasPatchPoint")?
             || header.flag("hasEHFunclets")?

@@ -16,13 +16,26 @@ const REGENERATED: [&str; 8] =
 /// them if a position is wrong.
 const POSITIONAL: [&str; 2] = ["callSites", "calledGlobals"];
 
+/// Whether a line says nothing, in a way that LLVM 19 wrote and LLVM 22 refuses.
+fn is_obsolete(line: &str) -> bool {
+    let Some((key, value)) = line.split_once(':') else { return false };
+    matches!(
+        (key, value.trim_ascii()),
+        ("  savePoint" | "  restorePoint", "''") | ("hasEHCatchret", "false")
+    )
+}
+
 impl<'a> Writer<'a> {
     pub(super) fn header(&mut self) {
         let sections = &self.function.sections;
         for section in sections.iter() {
             let is_stale = POSITIONAL.contains(&&*section.key) && !self.is_as_read();
             if !self.regenerate(&section.key) && !section.text.is_empty() && !is_stale {
-                self.put(section.text.trim_end_matches('\n')).put("\n");
+                for line in
+                    section.text.trim_end_matches('\n').lines().filter(|it| !is_obsolete(it))
+                {
+                    self.put(line).put("\n");
+                }
             }
         }
         for key in REGENERATED {

@@ -13,17 +13,20 @@ use crate::prologue;
 
 /// A module as the text of a MIR file.
 pub fn write(module: &Module) -> String {
-    let mut pieces = vec![target_comment(module.target, &module.ir), module.ir.to_string()];
-    if !module.ir.is_empty() && !module.ir.ends_with('\n') {
-        pieces.push("\n".into());
-    }
-    pieces.par_extend(module.functions.par_iter().map(document));
+    let mut pieces = vec![write_prologue(module)];
+    pieces.par_extend(module.functions.par_iter().map(write_document));
     pieces.concat()
+}
+
+/// The part of a module's text that comes before its functions.
+pub fn write_prologue(module: &Module) -> String {
+    let ending = if module.ir.is_empty() || module.ir.ends_with('\n') { "" } else { "\n" };
+    [&target_comment(module.target, &module.ir), &*module.ir, ending].concat()
 }
 
 /// One function as the text of a MIR file with no IR module.
 pub fn write_function(function: &Function) -> String {
-    target_comment(function.target(), "") + &document(function)
+    target_comment(function.target(), "") + &write_document(function)
 }
 
 /// A function's blocks alone, as [`read_body`](crate::read_body) takes them.
@@ -41,7 +44,8 @@ fn target_comment(target: &Target, prologue: &str) -> String {
     }
 }
 
-fn document(function: &Function) -> String {
+/// The part of a module's text that is one function's.
+pub fn write_document(function: &Function) -> String {
     let mut writer = Writer::new(function);
     writer.put("---\n");
     writer.header();

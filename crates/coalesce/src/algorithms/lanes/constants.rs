@@ -7,17 +7,12 @@
 
 use cranelift_entity::SecondaryMap;
 use ralab_mir::{Inst, VReg};
-use ralab_target::{Opcode, OpcodeFlags};
+use ralab_target::Opcode;
 use rustc_hash::FxHashMap;
 
+use crate::algorithms::cheap_source;
 use crate::flow::Role;
 use crate::{CopyId, Joiner};
-
-/// The instruction that made a copy's value, if repeating it costs no more than a move.
-pub(super) fn cheap_source(joiner: &Joiner<'_>, copy: CopyId) -> Option<Inst> {
-    let source = joiner.constant_source(copy);
-    source.filter(|&inst| joiner.function().flags(inst).contains(OpcodeFlags::CHEAP))
-}
 
 #[derive(Clone, Copy, Default)]
 struct Usage {

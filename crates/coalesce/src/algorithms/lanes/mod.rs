@@ -16,7 +16,7 @@
 mod constants;
 mod search;
 
-use super::until_settled;
+use super::{cheap_source, until_settled};
 use crate::{CoalesceError, Coalescer, CopyId, Joiner};
 
 pub(super) struct ByLanes;
@@ -60,7 +60,7 @@ impl Coalescer for ByLanes {
 /// Does what else can be done about a copy that joins have not removed.
 fn replace(joiner: &mut Joiner<'_>, copy: CopyId, was_held_back: bool) {
     let _ = joiner.cost(copy) == 0.0
-        || constants::cheap_source(joiner, copy).is_some() && joiner.rematerialise(copy)
+        || cheap_source(joiner, copy).is_some() && joiner.rematerialise(copy)
         || was_held_back && joiner.join(copy).is_ok()
         || joiner.copy_back(copy);
 }

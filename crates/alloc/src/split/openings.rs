@@ -1,0 +1,198 @@
+//! Which registers a value could have at each of its sites, and which of them are worth a try.
+
+use ralab_target::PReg;
+use smallvec::SmallVec;
+
+use super::Board;
+use super::layout::Layout;
+use super::prices;
+use crate::Span;
+use crate::points::{PointSet, words};
+use crate::web::Site;
+
+/// How many registers of a long order are looked at, beyond those that the value is in.
+const MOST_REGISTERS: usize = 32;
+
+/// Some registers, and for each site a bit for each of them that can be had there.
+pub(super) struct Openings {
+    pub registers: Vec<PReg>,
+    masks: Vec<u64>,
+}
+
+/// What stands in a value's way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Obstacles {
+    /// The code's own use of registers.
+    Code,
+    /// That, and other values.
+    All,
+}
+
+impl Openings {
+    /// The openings of a value that is off the board.
+    pub fn find(
+        board: &Board<'_>,
+        layout: &Layout<'_>,
+        registers: Vec<PReg>,
+        obstacles: Obstacles,
+    ) -> Openings {
+        let (problem, assignment, value) = (board.problem, &board.assignment, layout.value);
+        let sets_of = |&reg: &PReg| {
+            let stays = assignment.stays(reg).filter(|_| obstacles == Obstacles::All);
+            problem.fixed.uses(reg).chain(stays).filter(|set| !set.is_unused()).collect()
+        };
+        let mut survey = Survey::new(registers.iter().map(sets_of).collect());
+        let mask_of = |test: &dyn Fn(PReg) -> bool| {
+            registers.iter().rfold(0, |mask, &reg| mask << 1 | u64::from(test(reg)))
+        };
+        let all = mask_of(&|_| true);
+        let foreign = mask_of(&|reg| !problem.target().class_has(value.class(), reg));
+        let withheld = mask_of(&|reg| assignment.is_withheld(reg));
+        let is_open = |span, reg| match obstacles {
+            Obstacles::Code => assignment.blocked_at(value.vreg(), span, reg).is_none(),
+            Obstacles::All => assignment.is_free(value.vreg(), span, reg),
+        };
+        let at_site = |site: &Site<'_>| {
+            let mut mask = all & !withheld & !survey.busy(site.span);
+            for at in bits(if site.is_solid { 0 } else { all & !mask }) {
+                mask |= u64::from(is_open(site.span, registers[at])) << at;
+            }
+            if let Some(operand) = site.occurrence {
+                for at in bits(mask & foreign) {
+                    mask &= !(u64::from(!problem.accepts(value, operand, registers[at])) << at);
+                }
+            }
+            mask
+        };
+        let masks = layout.web.sites.iter().map(at_site).collect();
+        Openings { registers, masks }
+    }
+
+    pub fn has(&self, site: usize, register: usize) -> bool {
+        self.masks[site] >> register & 1 != 0
+    }
+
+    /// Closes a site to the registers that fail a test.
+    pub fn retain_at(&mut self, site: usize, mut test: impl FnMut(PReg) -> bool) {
+        for at in bits(self.masks[site]).filter(|&at| !test(self.registers[at])) {
+            self.masks[site] &= !(1 << at);
+        }
+    }
+
+    /// The registers that could save anything, each with its promise, the most promising last.
+    /// The value pays `share` of the cost of a callee-saved register that it is the first to use.
+    pub fn rank(&self, board: &Board<'_>, layout: &Layout<'_>, share: f64) -> Vec<(f64, usize)> {
+        let labels = &layout.labels;
+        // The most that each could save, and how much of the way between the savings it covers.
+        let (mut bounds, mut reaches) = ([0.0; u64::BITS as usize], [0.0; u64::BITS as usize]);
+        for &site in &layout.web.operands {
+            let now = layout.site_cost(board, site, labels[site]);
+            for at in bits(self.masks[site]).take_while(|_| now > 0.0) {
+                bounds[at] +=
+                    (now - layout.site_cost(board, site, Some(self.registers[at]))).max(0.0);
+            }
+        }
+        for (index, link) in layout.web.links.iter().enumerate() {
+            let (from, to) = (link.from as usize, link.to as usize);
+            let both = self.masks[from] & self.masks[to];
+            match (labels[from], labels[to]) {
+                (Some(a), Some(b)) if a == b => continue,
+                (None, None) => {}
+                (Some(held), None) => {
+                    let store = prices::of_store(layout.value, link).min(layout.own_cost);
+                    let own = bits(self.masks[to]).find(|&at| self.registers[at] == held);
+                    own.into_iter().for_each(|at| bounds[at] += store);
+                }
+                (before, after) => {
+                    let now = layout.link_cost(index, before, after);
+                    let savers = if before.is_none() { self.masks[from] } else { both };
+                    bits(savers).for_each(|at| bounds[at] += now);
+                }
+            }
+            bits(both).for_each(|at| reaches[at] += link.frequency);
+        }
+        let is_started = labels.iter().any(Option::is_some);
+        let fare = board.fare(if is_started { labels.len() as f64 } else { 0.0 });
+        let promise = |at: usize| {
+            let (reg, saving) =
+                (self.registers[at], board.assignment.saving_cost(self.registers[at]));
+            let fee =
+                if saving == 0.0 || labels.contains(&Some(reg)) { 0.0 } else { share * saving };
+            (bounds[at] - fee > fare).then_some((bounds[at] - fee + reaches[at], at))
+        };
+        let mut promises: Vec<_> = (0..self.registers.len()).rev().filter_map(promise).collect();
+        promises.sort_by(|a, b| a.0.total_cmp(&b.0));
+        promises
+    }
+}
+
+impl Board<'_> {
+    /// The registers worth a look for a value that is off the board. From a long order, they are
+    /// those that `can_have` allows at some operand.
+    pub(super) fn candidates(
+        &self,
+        layout: &Layout<'_>,
+        mut can_have: impl FnMut(Span, PReg) -> bool,
+    ) -> Vec<PReg> {
+        let value = layout.value;
+        let hints = self.assignment.hints(value, value.extent());
+        let order = value.order().iter().chain(value.wider_order()).copied();
+        let is_long = value.order().len().max(value.wider_order().len()) > MOST_REGISTERS;
+        let held = layout.registers();
+        let (mut registers, mut has_unused) = (Vec::new(), self.is_closing);
+        for reg in hints.iter().map(|hint| hint.0).chain(order) {
+            if registers.contains(&reg) || registers.len() == u64::BITS as usize {
+                continue;
+            }
+            // Callee-saved registers that nothing uses are all alike.
+            let is_unused = self.assignment.saving_cost(reg) > 0.0;
+            if held.contains(&reg)
+                || registers.len() < MOST_REGISTERS
+                    && !(is_unused && (has_unused || self.assignment.is_withheld(reg)))
+                    && (!is_long || value.occurrences().iter().any(|it| can_have(it.span, reg)))
+            {
+                has_unused |= is_unused;
+                registers.push(reg);
+            }
+        }
+        registers
+    }
+}
+
+/// Tests spans, in order, against several unions of sets at once.
+struct Survey<'a> {
+    unions: Vec<SmallVec<[&'a PointSet; 6]>>,
+    /// A word of each union, and its index.
+    words: Vec<u64>,
+    at: usize,
+}
+
+impl<'a> Survey<'a> {
+    fn new(unions: Vec<SmallVec<[&'a PointSet; 6]>>) -> Survey<'a> {
+        Survey { words: vec![0; unions.len()], unions, at: usize::MAX }
+    }
+
+    /// A bit for each union that has a point of the span.
+    fn busy(&mut self, span: Span) -> u64 {
+        let mut busy = 0;
+        for (at, points) in words(span) {
+            if std::mem::replace(&mut self.at, at) != at {
+                for (word, sets) in self.words.iter_mut().zip(&self.unions) {
+                    *word = sets.iter().fold(0, |all, set| all | set.word(at));
+                }
+            }
+            busy |=
+                self.words.iter().rfold(0, |mask, word| mask << 1 | u64::from(word & points != 0));
+        }
+        busy
+    }
+}
+
+/// The positions of the ones.
+fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let at = mask.trailing_zeros() as usize;
+        mask &= mask.checked_sub(1)?;
+        Some(at)
+    })
+}
