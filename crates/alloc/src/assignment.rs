@@ -350,18 +350,7 @@ fn cells(
     reg: PReg,
     lanes: Lanes,
 ) -> impl Iterator<Item = Cell> + use<> {
-    let all = target.cells(reg);
-    let mut live = u64::MAX;
-    if value.is_tuple() {
-        let units = target.units(reg);
-        let (mut at, mut found) = (0, 0);
-        for cell in lanes.iter().map(|lane| target.cell(units[lane])) {
-            at += all[at..].iter().position(|&it| it == cell).unwrap_or(0);
-            found |= 1 << at;
-        }
-        live = found;
-    }
-    all.iter().enumerate().filter(move |(at, _)| live >> at & 1 != 0).map(|(_, &cell)| cell)
+    target.cells_at(reg, if value.is_tuple() { lanes } else { Lanes::first(Lanes::LIMIT) })
 }
 
 /// If a fixed use of `cell` at `point` is only a copy of the value, lying exactly where the value

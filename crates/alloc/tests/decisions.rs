@@ -1,7 +1,7 @@
 //! What the allocators and the shared spiller decide on small functions. Each result is checked.
 
 use ralab_alloc::{
-    AllocError, Allocator, Coloring, LinearScan, Options, Policy, Search, Split, Value, allocate,
+    AllocError, Allocator, Options, Policy, Search, Split, Value, allocate, allocators,
 };
 use ralab_generate::{Shape, generate};
 use ralab_measure::{Measure, count};
@@ -12,6 +12,10 @@ fn read(target: &str, regs: Option<usize>, body: &str) -> Function {
     let mut function = ralab_syntax::read_body(target, body).unwrap();
     function.machine = function.machine.with_budget(Budget { regs, reserve: Vec::new() });
     function
+}
+
+fn named(name: &str) -> Box<dyn Allocator> {
+    allocators().into_iter().find(|it| it.name() == name).unwrap()
 }
 
 fn allocated(
@@ -53,7 +57,10 @@ fn split_spills_round_a_rare_call_and_saves_no_register() {
     let after = allocated(&before, &Split::default(), |_| {});
     assert_eq!(measure(&after, Measure::CalleeSaved), 0.0);
     assert_eq!(measure(&after, Measure::Cost), 0.31);
-    assert_eq!(measure(&allocated(&before, &Coloring, |_| {}), Measure::CalleeSaved), 1.0);
+    assert_eq!(
+        measure(&allocated(&before, &*named("coloring"), |_| {}), Measure::CalleeSaved),
+        1.0
+    );
 }
 
 #[test]
@@ -87,7 +94,7 @@ fn constants_and_addresses_are_recomputed_without_touching_live_flags() {
     let before = read("x86-64", Some(6), ACROSS_A_CALL);
     let after = allocated(&before, &Split::default(), |_| {});
     assert_eq!([Measure::Spills, Measure::Reloads].map(|it| measure(&after, it)), [2.0, 2.0]);
-    let after = allocated(&before, &Coloring, |_| {});
+    let after = allocated(&before, &*named("coloring"), |_| {});
     assert!(ralab_syntax::write_body(&after).contains("MOV32ri 0"));
     let after = allocated(&before, &Split::default(), |it| it.rematerialise = false);
     assert_eq!(measure(&after, Measure::Spills), 4.0);
@@ -97,7 +104,7 @@ fn constants_and_addresses_are_recomputed_without_touching_live_flags() {
 fn an_operand_in_memory_is_folded_unless_that_is_off() {
     let before = read("x86-64", Some(6), ACROSS_A_CALL);
     for fold in [true, false] {
-        let after = allocated(&before, &Coloring, |it| it.fold = fold);
+        let after = allocated(&before, &*named("coloring"), |it| it.fold = fold);
         assert_eq!(ralab_syntax::write_body(&after).contains("ADD32rm"), fold);
     }
 }
@@ -114,7 +121,8 @@ bb.0:
 ";
     let before = read("aarch64", None, body);
     for (partial_spills, cost) in [(true, 5.0), (false, 20.0)] {
-        let after = allocated(&before, &LinearScan, |it| it.partial_spills = partial_spills);
+        let after =
+            allocated(&before, &*named("linear-scan"), |it| it.partial_spills = partial_spills);
         assert_eq!(
             measure(&after, Measure::SpillCost) + measure(&after, Measure::ReloadCost),
             cost
@@ -133,7 +141,7 @@ fn values_that_are_never_spilled_together_share_a_slot() {
     };
     let before = read("x86-64", Some(4), &format!("bb.0:\n{}{}  RET 0\n", round(0), round(1)));
     for (share_slots, bytes) in [(true, 8.0), (false, 16.0)] {
-        let after = allocated(&before, &Coloring, |it| it.share_slots = share_slots);
+        let after = allocated(&before, &*named("coloring"), |it| it.share_slots = share_slots);
         assert_eq!(measure(&after, Measure::StackBytes), bytes);
     }
 }
@@ -141,7 +149,8 @@ fn values_that_are_never_spilled_together_share_a_slot() {
 #[test]
 fn a_budget_too_small_names_the_instruction() {
     let body = "bb.0:\n  %0:gpr = LUI 1\n  %1:gpr = LD $x2, 0\n  SD %0, %1, 0\n  PseudoRET\n";
-    let error = allocate(&mut read("riscv64", Some(1), body), &Coloring, &Options::default());
+    let error =
+        allocate(&mut read("riscv64", Some(1), body), &*named("coloring"), &Options::default());
     assert!(
         matches!(error, Err(AllocError::TooFewRegisters { text, .. }) if text == "SD %0, %1, 0")
     );

@@ -12,6 +12,7 @@
 
 mod flow;
 mod forms;
+mod input;
 mod interpret;
 mod names;
 mod program;
@@ -21,6 +22,7 @@ mod verdict;
 
 use ralab_mir::Function;
 
+pub use crate::input::input_fault;
 pub use crate::interpret::{Difference, End, Event, Reading, Run, Trace, compare, interpret};
 use crate::program::Program;
 pub use crate::program::UnknownSlotAccess;

@@ -41,6 +41,19 @@ pub fn first_breach(before: &Function, after: &Program<'_>, blocks: &[Block]) ->
     slot_overrun(after)
 }
 
+/// The first register of a function that is outside its operand's class.
+pub fn own_breach(function: &Function) -> Option<Diagnosis> {
+    let mut rules = Rules::new(function, function, &[]);
+    function.code().find_map(|(_, inst)| {
+        let mut report = |breach| match breach {
+            Breach::Class { .. } => ControlFlow::Break(breach),
+            _ => CONTINUE,
+        };
+        let breach = rules.breaches(&function[inst], &mut report).break_value()?;
+        Some(Diagnosis::at(function, inst, describe(function, inst, breach)))
+    })
+}
+
 /// A register that an operation of the earlier function has no choice about, such as an argument
 /// of a call, and that its counterpart has exchanged for another.
 pub fn moved_fixed_register(programs: [&Program<'_>; 2], ops: [Op; 2]) -> Option<Diagnosis> {

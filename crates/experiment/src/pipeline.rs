@@ -215,14 +215,18 @@ impl Pipeline {
             return Err(Failure::new(Status::Wrong, "the allocator left a virtual register"));
         }
         let has_peer = self.steps.iter().any(|step| step.strategy.is_peer);
-        match ralab_check::check(before, after) {
-            Verdict::Right => Ok(()),
-            Verdict::Wrong(diagnosis) => Err(Failure::new(Status::Wrong, diagnosis)),
-            Verdict::Undecided(reason) if has_peer => Err(Failure::new(Status::Undecided, reason)),
-            Verdict::Undecided(reason) => Err(Failure::new(
-                Status::Wrong,
-                format_args!("the checker cannot match the result with the input: {reason}"),
-            )),
-        }
+        let detail = match ralab_check::check(before, after) {
+            Verdict::Right => return Ok(()),
+            Verdict::Wrong(diagnosis) => diagnosis.to_string(),
+            Verdict::Undecided(reason) if has_peer => {
+                return Err(Failure::new(Status::Undecided, reason));
+            }
+            Verdict::Undecided(reason) => {
+                format!("the checker cannot match the result with the input: {reason}")
+            }
+        };
+        let cause = ralab_check::input_fault(before)
+            .map(|fault| format!("\nThe input is faulty, which may be the cause: {fault}"));
+        Err(Failure::new(Status::Wrong, detail + &cause.unwrap_or_default()))
     }
 }

@@ -21,6 +21,8 @@ pub(crate) struct Registers {
     cell_count: usize,
     unit_pool: Vec<Unit>,
     cell_pool: Vec<Cell>,
+    /// For each entry of `cell_pool`, the first lane of its register that is in that cell.
+    first_lanes: Vec<u8>,
     /// The registers that start and end with the given units and have the given length.
     by_outline: FxHashMap<(Unit, Unit, usize), SmallVec<[PReg; 1]>>,
     /// The units that each mask preserves.
@@ -109,6 +111,15 @@ impl Target {
     #[inline]
     pub fn cells(&self, reg: PReg) -> &[Cell] {
         self.registers.cells_of(reg)
+    }
+
+    /// The cells of a register whose first lanes are among these.
+    #[inline]
+    pub fn cells_at(&self, reg: PReg, lanes: Lanes) -> impl Iterator<Item = Cell> {
+        let Registers { table, cell_pool, first_lanes, .. } = &self.registers;
+        let range = table[reg.index()].cells.clone();
+        let cells = cell_pool[range.clone()].iter().zip(&first_lanes[range]);
+        cells.filter(move |it| lanes.has((*it.1).into())).map(|it| *it.0)
     }
 
     /// Whether two registers share any bits.
@@ -266,11 +277,16 @@ impl Registers {
         let (first_unit, first_cell) = (self.unit_pool.len(), self.cell_pool.len());
         for part in parts {
             let part = &self.table[part.index()];
+            let below = (self.unit_pool.len() - first_unit).min(Lanes::LIMIT) as u8;
+            for at in part.cells.clone() {
+                self.first_lanes.push(below + self.first_lanes[at]);
+            }
             self.unit_pool.extend_from_within(part.units.clone());
             self.cell_pool.extend_from_within(part.cells.clone());
         }
         if parts.is_empty() {
             self.cell_pool.push(Cell::new(self.cell_count));
+            self.first_lanes.push(0);
             self.cell_count += 1;
         }
         for &bits in own_lanes {

@@ -165,11 +165,14 @@ struct Survey<'a> {
     /// A word of each union, and its index.
     words: Vec<u64>,
     at: usize,
+    /// A bit for each union that may have any point.
+    possible: u64,
 }
 
 impl<'a> Survey<'a> {
     fn new(unions: Vec<SmallVec<[&'a PointSet; 6]>>) -> Survey<'a> {
-        Survey { words: vec![0; unions.len()], unions, at: usize::MAX }
+        let possible = unions.iter().rfold(0, |mask, sets| mask << 1 | u64::from(!sets.is_empty()));
+        Survey { words: vec![0; unions.len()], unions, at: usize::MAX, possible }
     }
 
     /// A bit for each union that has a point of the span.
@@ -183,6 +186,9 @@ impl<'a> Survey<'a> {
             }
             busy |=
                 self.words.iter().rfold(0, |mask, word| mask << 1 | u64::from(word & points != 0));
+            if busy == self.possible {
+                break;
+            }
         }
         busy
     }

@@ -21,7 +21,9 @@ const MOST_FOLLOWERS: usize = 8;
 /// splits for each.
 pub(crate) fn copies(board: &mut Board<'_>) {
     for vreg in board.dearest_first() {
-        recolour(board, vreg, false);
+        if board.is_worth(vreg, 1.0) {
+            recolour(board, vreg, false);
+        }
     }
     for vreg in board.dearest_first() {
         let value = board.problem.value(vreg);
@@ -156,7 +158,7 @@ impl<'a> Board<'a> {
     /// Puts a value wholly in `reg`, and finds new places for those in its way. Only for use in a
     /// trial, since it may give up halfway.
     pub fn move_whole(&mut self, value: Value<'a>, reg: PReg, may_split: bool) -> bool {
-        self.spend(value.stretches().len() + 4);
+        self.spend(effort(value) + 4);
         let Some(holders) = self.holders(value, reg, MOST_HOLDERS) else { return false };
         if !may_split && holders.iter().any(|holder| self.assignment.whole(holder.vreg()).is_none())
         {
@@ -165,7 +167,7 @@ impl<'a> Board<'a> {
         holders.iter().for_each(|holder| self.lift(holder.vreg()));
         self.place_whole(value.vreg(), reg);
         holders.iter().all(|holder| {
-            self.spend(holder.stretches().len() + holder.order().len());
+            self.spend(effort(*holder) + holder.order().len());
             match self.assignment.best_free(holder.vreg(), holder.extent()) {
                 Some(other) => self.place_whole(holder.vreg(), other),
                 None if may_split => self.improve(holder.vreg(), 1.0),
@@ -174,4 +176,10 @@ impl<'a> Board<'a> {
             true
         })
     }
+}
+
+/// The work of giving a value another register.
+fn effort(value: Value<'_>) -> usize {
+    let passes = if value.is_tuple() { 8 } else { 1 };
+    passes * (value.stretches().len() + value.occurrences().len())
 }

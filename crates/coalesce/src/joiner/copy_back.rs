@@ -46,7 +46,11 @@ impl Joiner<'_> {
             && a_lanes.extract(to) == b_lanes.extract(from)
             && to.extract(a_lanes) == from.extract(b_lanes);
         let is_covered = match coverage {
-            Coverage::Full => to.contains(a_lanes),
+            // A narrowed copy names lanes that it does not write, so the values have the last word.
+            Coverage::Full => {
+                to.contains(a_lanes)
+                    && self.missing_at(id, self.delivered(id)?, forth.slot).is_empty()
+            }
             Coverage::AnyLane => to.overlaps(a_lanes),
         };
         if !is_reverse || !is_covered {

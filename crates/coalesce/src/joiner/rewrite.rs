@@ -124,10 +124,15 @@ impl Joiner<'_> {
 
     /// Those of the lanes that a copy delivers whose values its destination lacks before it.
     pub(super) fn missing(&self, id: CopyId, delivered: Lanes) -> Lanes {
+        self.missing_at(id, delivered, self.copy(id).slot)
+    }
+
+    /// The same at any position.
+    pub(super) fn missing_at(&self, id: CopyId, delivered: Lanes, at: SlotIndex) -> Lanes {
         let (copy, values) = (self.copy(id), &self.flow.values);
         let vreg = copy.destination.vreg().expect("only a virtual destination is delivered to");
         let write = self.flow.code.access(copy.slot, vreg, true).expect("a copy writes");
-        let Some(before) = self.webs.of(vreg).occupancy.at(&self.flow.spans, copy.slot) else {
+        let Some(before) = self.webs.of(vreg).occupancy.at(&self.flow.spans, at) else {
             return delivered;
         };
         let lacks = |&(own, lane): &(usize, usize)| {

@@ -195,3 +195,19 @@ fn a_zero_extension_in_place_is_marked_so_that_llc_keeps_it() {
     let extension = text.lines().find(|line| line.contains("MOV32rr")).unwrap();
     assert!(extension.trim().starts_with("undef "), "{text}");
 }
+
+#[test]
+fn a_narrowed_copy_is_not_taken_back_for_lanes_that_it_skipped() {
+    let swap = "bb.0:
+      liveins: $x0
+      %p:gpr64sp = COPY $x0
+      %a:dd = LD1Twov1d %p
+      %b:dd = LD2Twov8b %p
+      %old:dd = COPY %a
+      %a:dd = COPY %b
+      %b:dd = COPY %old
+      STRDui %a.dsub1, %p, 0
+      STRDui %b.dsub0, %p, 1
+      RET_ReallyLR";
+    assert!(!outcomes("lanes", "aarch64", swap).contains("copied-back"));
+}

@@ -1,6 +1,7 @@
 //! Experiments through the public interface, with strategies that misbehave on purpose.
 
 mod file;
+mod fuzz;
 mod random;
 mod running;
 

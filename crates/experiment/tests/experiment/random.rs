@@ -9,12 +9,12 @@ use ralab_mir::Module;
 use ralab_target::Target;
 use rayon::prelude::*;
 
-const TARGETS: [&str; 6] = ["x86-64", "aarch64", "riscv64", "armv7", "r600", "amdgcn"];
+pub const TARGETS: [&str; 6] = ["x86-64", "aarch64", "riscv64", "armv7", "r600", "amdgcn"];
 
 /// These take the coalescers in turn, one for each function.
 const SLOW_ALLOCATORS: [&str; 2] = ["exact", "search"];
 
-fn setting(name: &str, default: u64) -> u64 {
+pub fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().expect("a number"))
 }
 
