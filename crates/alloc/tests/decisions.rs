@@ -184,3 +184,16 @@ fn a_policy_that_always_evicts_still_ends() {
     let after = allocated(&before, &Split::with_policy(Ruthless), |_| {});
     assert_eq!(after.stage(), ralab_mir::Stage::Allocated);
 }
+
+#[test]
+fn a_result_is_not_folded_into_a_form_that_is_not_marked_as_a_store() {
+    let body = "bb.0:
+      liveins: $zmm0
+      %wide:vr512 = COPY $zmm0
+      %part:vr128x = VEXTRACTI64X2Zrri %wide, 2
+      CALL64pcrel32 @g, csr_64, implicit $rsp, implicit-def $rsp
+      $xmm0 = COPY %part
+      RET 0, $xmm0";
+    let after = allocated(&read("x86-64", None, body), &*named("coloring"), |_| {});
+    assert_eq!(measure(&after, Measure::Spills), 1.0);
+}

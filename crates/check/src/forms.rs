@@ -71,7 +71,7 @@ impl Form {
         let mut next = 0;
         while let Some(form) = forms.get(next) {
             let commutes = target.commutes(form.opcode).iter();
-            let mut found: Forms = commutes.filter_map(|it| form.commuted(it)).collect();
+            let mut found: Forms = commutes.flat_map(|it| form.commuted(it)).collect();
             for fold in if refold { target.folds(form.opcode) } else { &[] } {
                 let others = target.unfolds(fold.template.opcode).filter(|it| it.from != fold.from);
                 found.extend(others.filter_map(|other| form.refolded(target, fold, other)));
@@ -115,21 +115,28 @@ impl Form {
         keys.max().expect("an operation has its own form").1
     }
 
-    fn commuted(&self, commute: &Commute) -> Option<Form> {
+    /// Where an immediate changes too, several may become one, since bits that mean nothing are
+    /// dropped. So the table is read both ways.
+    fn commuted(&self, commute: &Commute) -> Forms {
         let [a, b] = commute.operands;
         let is_input = |at| matches!(self.operands.get(at), Some(FormOperand::Input(_)));
         if !is_input(a) || !is_input(b) {
-            return None;
+            return Forms::new();
         }
-        let mut operands = self.operands.clone();
-        operands.swap(a, b);
-        if let Some((at, values)) = &commute.immediate {
-            let FormOperand::Literal(Literal::Immediate(value)) = operands.get_mut(*at)? else {
-                return None;
-            };
-            *value = values.iter().find(|(before, _)| before == value)?.1;
-        }
-        Some(Form { opcode: commute.opcode, operands })
+        let mut swapped = Form { opcode: commute.opcode, operands: self.operands.clone() };
+        swapped.operands.swap(a, b);
+        let Some((at, values)) = &commute.immediate else { return smallvec![swapped] };
+        let Some(&FormOperand::Literal(Literal::Immediate(own))) = self.operands.get(*at) else {
+            return Forms::new();
+        };
+        let backward =
+            values.iter().filter(|_| commute.opcode == self.opcode).map(|&(a, b)| (b, a));
+        let with = |(_, value)| {
+            let mut form = swapped.clone();
+            form.operands[*at] = FormOperand::Literal(Literal::Immediate(value));
+            form
+        };
+        values.iter().copied().chain(backward).filter(|pair| pair.0 == own).map(with).collect()
     }
 
     /// What comes of folding this form by `fold`, then unfolding it by `other`.

@@ -249,7 +249,11 @@ fn fold(
         } else {
             fold.bytes == slot.bytes
         };
+        // Some memory forms are not marked as stores, so that any pass may drop or move them.
+        let is_marked = occurrence.writes.is_empty()
+            || target.opcode(fold.template.opcode).flags.contains(OpcodeFlags::STORE);
         is_sized
+            && is_marked
             && fold.align <= slot.align
             && fold.operands.iter().copied().eq(own.clone().map(|it| it.0))
     };

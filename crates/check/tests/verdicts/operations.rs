@@ -144,3 +144,14 @@ fn a_note_about_liveness_writes_nothing() {
 fn a_write_to_the_stack_pointer_is_never_dead() {
     assert_wrong(X86, "$rsp = COPY $rdi ;; RET 0", "RET 0", "wrong value in $rsp");
 }
+
+#[test]
+fn commuting_may_drop_the_idle_bits_of_an_immediate() {
+    let before = "
+        %a:vr128 = COPY $xmm0 ;; %b:vr128 = COPY $xmm1
+        %a:vr128 = PCLMULQDQrri %a, %b, 254
+        $xmm1 = COPY %a ;; RET 0, $xmm1";
+    let after = "$xmm1 = PCLMULQDQrri $xmm1, $xmm0, 1 ;; RET 0, $xmm1";
+    assert_right(X86, before, after);
+    assert!(!verdict(X86, before, &edit(after, ", 1 ;;", ", 16 ;;")).is_right());
+}

@@ -90,9 +90,13 @@ impl Aligner {
     /// Whether a register of class `old`, which an instruction needs together with `crowd - 1`
     /// others, can still be allocated with class `new`.
     pub fn leaves_room(&self, old: Class, new: Class, crowd: u8) -> bool {
+        // Arguments and results that are already in place could block all of fewer registers.
+        const LEAST_CHOICES: usize = 4;
+        let choices = |class| self.machine.order(class).len();
         old == new
             || !self.machine.target().can_allocate()
             || self.capacity(new) >= usize::from(crowd).min(self.capacity(old)).max(1)
+                && choices(new) >= choices(old).min(LEAST_CHOICES)
     }
 
     /// How many values of a class fit in the budget at once.

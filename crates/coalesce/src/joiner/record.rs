@@ -77,7 +77,7 @@ impl Joiner<'_> {
                 format!("no class aligns {} with {} here", name(to), name(from))
             }
             Refusal::Budget { class } => {
-                format!("the budget has too few registers of {} for one instruction", name(class))
+                format!("the budget leaves too few registers of {}", name(class))
             }
             Refusal::Interference { at, class, lanes } => {
                 let lanes = self.name_lanes(class, lanes);

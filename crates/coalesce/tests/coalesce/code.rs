@@ -211,3 +211,15 @@ fn a_narrowed_copy_is_not_taken_back_for_lanes_that_it_skipped() {
       RET_ReallyLR";
     assert!(!outcomes("lanes", "aarch64", swap).contains("copied-back"));
 }
+
+#[test]
+fn a_register_is_not_narrowed_to_a_class_of_one() {
+    let body = "bb.0:
+      liveins: $v0123_w, $t0_x
+      %column:r600_reg128vertical = COPY $v0123_w
+      %first:r600_treg32_x = COPY %column.sub0
+      $t1_y = COPY %first
+      RETURN implicit $t1_y, implicit $t0_x
+      successors:";
+    assert_eq!(outcomes("lanes", "r600", body), "kept");
+}
