@@ -21,6 +21,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ["lua", "sqlite"]
 SHAPES = ["phi-chain", "switch", "deep-loops", "many-live", "wide-tuples"]
+SIZES = [10_000, 100_000]
 LLC_FLAGS = [
     "-O2",
     "-relocation-model=pic",
@@ -161,7 +162,7 @@ def peers(bench: Bench) -> None:
 def growth_of(bench: Bench, shape: str) -> list[str]:
     target, mir = "aarch64" if shape == "wide-tuples" else "x86-64", bench.folder / "hard.mir"
     sizes = []
-    for size in [10_000, 100_000]:
+    for size in SIZES:
         options = ["--target", target, "--shape", shape, "--size", size]
         run(bench.ralab, "generate", *options, "--ssa", "-o", mir)
         sizes.append(bench.alloc(mir, "--jobs", 1))
@@ -178,9 +179,20 @@ def growth_of(bench: Bench, shape: str) -> list[str]:
     ]
 
 
+def coalescer_growth(bench: Bench, name: str) -> list[str]:
+    mir, times = bench.folder / "chain.mir", []
+    for size in SIZES:
+        run(bench.ralab, "generate", "--shape", "phi-chain", "--size", size, "-o", mir)
+        runs = bench.alloc(mir, "--coalescer", name, "--allocator", "none", "--no-check")
+        times.append(phases(runs, OUR_PASSES))
+    return [f"`{name}`", f"{times[0]:.3f} s to {times[1]:.3f} s: {times[1] / times[0]:.1f}x"]
+
+
 def growth(bench: Bench) -> None:
     header = ["10,000 to 100,000 instructions", "Pipeline", "Checker", "Peak memory"]
     table(header, (growth_of(bench, shape) for shape in SHAPES))
+    names = ["lanes", "boissinot", "joinvals"]
+    table(["Coalescer", "`phi-chain`"], (coalescer_growth(bench, name) for name in names))
 
 
 def main() -> None:

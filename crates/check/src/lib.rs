@@ -9,6 +9,8 @@
 //!
 //! This crate never depends on `ralab-live`, `ralab-coalesce` or `ralab-alloc`: a fault that it
 //! shared with them would go unseen.
+//!
+//! It is internal to ralab: the stable interface is that of the crate `ralab`.
 
 mod flow;
 mod forms;

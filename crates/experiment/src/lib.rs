@@ -7,6 +7,8 @@
 //!   [`Results`], which [`statistics`] compares.
 //!
 //! This crate prints nothing and draws nothing.
+//!
+//! It is internal to ralab: the stable interface is that of the crate `ralab`.
 
 mod configuration;
 mod corpus;

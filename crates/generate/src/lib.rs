@@ -17,6 +17,8 @@
 //! ```
 //!
 //! This crate depends only on `ralab-mir` and `ralab-target`, so that every other can test with it.
+//!
+//! It is internal to ralab: the stable interface is that of the crate `ralab`.
 
 mod builder;
 mod catalog;

@@ -14,6 +14,8 @@
 //!
 //! This crate knows no coalescer or allocator of ours. It is the one place that names targets and
 //! their opcodes, since the quirks of llc are not part of any machine's description.
+//!
+//! It is internal to ralab: the stable interface is that of the crate `ralab`.
 
 mod analysis;
 mod cache;

@@ -4,6 +4,8 @@
 //! loads and stores, counts a tuple by its registers, and charges for callee-saved registers.
 //!
 //! This crate depends on no coalescer or allocator, so that they can use it to compare candidates.
+//!
+//! It is internal to ralab: the stable interface is that of the crate `ralab`.
 
 mod measures;
 mod moves;

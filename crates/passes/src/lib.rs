@@ -5,6 +5,8 @@
 //! tuples. The optional [`passes`] then work at that stage.
 //!
 //! This crate must never depend on a coalescer, an allocator or the checker, except in its tests.
+//!
+//! It is internal to ralab: the stable interface is that of the crate `ralab`.
 
 mod copy_prop;
 mod dag;

@@ -10,6 +10,8 @@
 //! have made, or the property might come to hold for a reason that no real program has.
 //!
 //! This crate depends on no strategy and not on the checker: the property is the caller's.
+//!
+//! It is internal to ralab: the stable interface is that of the crate `ralab`.
 
 mod code;
 mod control;

@@ -6,6 +6,8 @@
 //! edits. The shared spiller plays no part, so nothing is folded or rematerialised.
 //!
 //! A function that its model cannot express is refused with the cause.
+//!
+//! It is internal to ralab: the stable interface is that of the crate `ralab`.
 
 mod emit;
 mod live_ins;

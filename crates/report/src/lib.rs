@@ -5,6 +5,8 @@
 //!
 //! This crate runs no strategy. Every name that it shows is untrusted text, and is escaped where
 //! the format is written.
+//!
+//! It is internal to ralab: the stable interface is that of the crate `ralab`.
 
 mod comparison;
 mod details;

@@ -5,6 +5,8 @@
 //! the other untouched. `docs/input.md` lists what is accepted, and the limits.
 //!
 //! This crate depends only on `ralab-mir` and `ralab-target`.
+//!
+//! It is internal to ralab: the stable interface is that of the crate `ralab`.
 
 mod cursor;
 mod dump;
