@@ -90,13 +90,18 @@ def peak(runs: list[Run]) -> float:
 
 
 def phases(runs: list[Run], keys: list[str]) -> float:
-    return min(sum(float(json.loads(it.output)[key]) for key in keys) for it in runs) / 1000
+    return (
+        min(sum(float(json.loads(it.output)[key]) for key in keys) for it in runs)
+        / 1000
+    )
 
 
 def llc_passes(report: str) -> float:
     """The sum of the wall-clock column of -time-passes over the passes that we replace."""
     lines = re.findall(r"([\d.]+) \( *[\d.]+%\) +([A-Z].*)$", report, re.MULTILINE)
-    return sum(float(seconds) for seconds, name in lines if name.startswith(tuple(LLC_PASSES)))
+    return sum(
+        float(seconds) for seconds, name in lines if name.startswith(tuple(LLC_PASSES))
+    )
 
 
 def table(header: list[str], rows: Iterable[list[str]]) -> None:
@@ -113,7 +118,9 @@ def against(ours: float, theirs: float) -> str:
 
 def speed_of(bench: Bench, name: str) -> dict[str, str]:
     mir = bench.program(name)
-    llc = run(bench.llc, *LLC_FLAGS, "-time-passes", mir, "-o", bench.folder / "out.mir")
+    llc = run(
+        bench.llc, *LLC_FLAGS, "-time-passes", mir, "-o", bench.folder / "out.mir"
+    )
     plain = run(bench.llc, *LLC_FLAGS, mir, "-o", bench.folder / "out.mir")
     one, two = bench.alloc(mir, "--jobs", 1), bench.alloc(mir, "--jobs", 2)
     return {
@@ -129,10 +136,16 @@ def speed_of(bench: Bench, name: str) -> dict[str, str]:
 
 def speed(bench: Bench) -> None:
     columns = [speed_of(bench, name) for name in PROGRAMS]
-    table(["x86-64", *PROGRAMS], ([key, *(it[key] for it in columns)] for key in columns[0]))
+    table(
+        ["x86-64", *PROGRAMS],
+        ([key, *(it[key] for it in columns)] for key in columns[0]),
+    )
     small = ["x86-subreg-to-reg-high-half.mir", "amdgcn-reg-sequence-undef-input.mir"]
     times = ((it, wall(bench.alloc(ROOT / "datasets/cases/mir" / it))) for it in small)
-    table(["Small file", "`ralab alloc`"], ([f"`{it}`", f"{1000 * s:.0f} ms"] for it, s in times))
+    table(
+        ["Small file", "`ralab alloc`"],
+        ([f"`{it}`", f"{1000 * s:.0f} ms"] for it, s in times),
+    )
 
 
 def peers_of(bench: Bench, name: str) -> list[str]:
@@ -148,19 +161,28 @@ def peers_of(bench: Bench, name: str) -> list[str]:
             for row in (row for row in csv.DictReader(file) if row["status"] == "ok"):
                 seconds = (float(row["liveness_ms"]) + float(row["allocate_ms"])) / 1000
                 known = least[row["allocator"]]
-                known[row["function"]] = min(seconds, known.get(row["function"], seconds))
+                known[row["function"]] = min(
+                    seconds, known.get(row["function"], seconds)
+                )
     both = least["linear-scan"].keys() & least["regalloc2"].keys()
     ours, theirs = (sum(times[it] for it in both) for times in least.values())
     return [name, f"{len(both)} of {len(least['linear-scan'])}", against(ours, theirs)]
 
 
 def peers(bench: Bench) -> None:
-    header = ["x86-64", "Functions that both take", "`linear-scan`, against `regalloc2`"]
+    header = [
+        "x86-64",
+        "Functions that both take",
+        "`linear-scan`, against `regalloc2`",
+    ]
     table(header, (peers_of(bench, name) for name in PROGRAMS))
 
 
 def growth_of(bench: Bench, shape: str) -> list[str]:
-    target, mir = "aarch64" if shape == "wide-tuples" else "x86-64", bench.folder / "hard.mir"
+    target, mir = (
+        "aarch64" if shape == "wide-tuples" else "x86-64",
+        bench.folder / "hard.mir",
+    )
     sizes = []
     for size in SIZES:
         options = ["--target", target, "--shape", shape, "--size", size]
@@ -183,22 +205,31 @@ def coalescer_growth(bench: Bench, name: str) -> list[str]:
     mir, times = bench.folder / "chain.mir", []
     for size in SIZES:
         run(bench.ralab, "generate", "--shape", "phi-chain", "--size", size, "-o", mir)
-        runs = bench.alloc(mir, "--coalescer", name, "--allocator", "none", "--no-check")
+        runs = bench.alloc(
+            mir, "--coalescer", name, "--allocator", "none", "--no-check"
+        )
         times.append(phases(runs, OUR_PASSES))
-    return [f"`{name}`", f"{times[0]:.3f} s to {times[1]:.3f} s: {times[1] / times[0]:.1f}x"]
+    return [
+        f"`{name}`",
+        f"{times[0]:.3f} s to {times[1]:.3f} s: {times[1] / times[0]:.1f}x",
+    ]
 
 
 def growth(bench: Bench) -> None:
     header = ["10,000 to 100,000 instructions", "Pipeline", "Checker", "Peak memory"]
     table(header, (growth_of(bench, shape) for shape in SHAPES))
     names = ["lanes", "boissinot", "joinvals"]
-    table(["Coalescer", "`phi-chain`"], (coalescer_growth(bench, name) for name in names))
+    table(
+        ["Coalescer", "`phi-chain`"], (coalescer_growth(bench, name) for name in names)
+    )
 
 
 def main() -> None:
     parts = {"speed": speed, "peers": peers, "growth": growth}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
+    parser.add_argument(
+        "parts", nargs="*", help=f"any of {', '.join(parts)}; by default all"
+    )
     parser.add_argument("--ralab", default=str(ROOT / "target/release/ralab"))
     parser.add_argument("--llc", default="llc-22")
     parser.add_argument("--repeats", type=int, default=3)

@@ -66,6 +66,27 @@ APART word large_frame_with_array(word seed, int rounds) {
     return seed;
 }
 
+struct __attribute__((packed)) skewed {
+    char tag;
+    word first, second;
+};
+
+APART __attribute__((weak)) word read_skewed(volatile struct skewed *it) {
+    return it->first ^ scramble(it->second);
+}
+
+// On AArch64 one structure is reached from the address of the other, so `small` must stay between them.
+APART word from_a_neighbour(word seed) {
+    volatile struct skewed above;
+    volatile int small = 1;
+    volatile struct skewed below;
+    word large[60];
+    above.first = seed, above.second = ~seed, below.first = 3 * seed, below.second = 5 * seed;
+    seed = fill(large, 60, 8, seed) + large[seed % 60];
+    seed += read_skewed(&above) + 7 * read_skewed(&below);
+    return seed + small;
+}
+
 APART word frame_address(word seed) {
     DECLARE
     seed += scramble(__builtin_frame_address(0) != __builtin_return_address(0));
@@ -80,4 +101,5 @@ int main(void) {
     SHOW(large_frame(4, 3));
     SHOW(large_frame_with_array(5, 3));
     SHOW(frame_address(6));
+    SHOW(from_a_neighbour(7));
 }

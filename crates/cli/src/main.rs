@@ -1,6 +1,6 @@
 //! The `ralab` command with the built-in strategies.
 
-/// Every pass makes many small lists, and this saves a fifth of the time.
+/// Every pass makes and drops many small lists, which this allocator is built for.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -81,7 +81,7 @@ impl Finish {
         command.args([NO_SCHEDULER, &start, "-x", "mir"]);
         let has_asm_goto = (module.functions.iter())
             .any(|it| it.code().any(|(_, inst)| it[inst].opcode == Opcode::INLINEASM_BR));
-        Ok(Finish { platform, llc, command, mir: ralab_syntax::write(module), has_asm_goto })
+        Ok(Finish { platform, llc, command, mir: ralab_syntax::write_pinned(module), has_asm_goto })
     }
 
     pub fn key(&self) -> Key {

@@ -208,3 +208,30 @@ fn tuples_are_assembled_by_copies_and_holes_are_read_as_undef() {
         EOT";
     assert_becomes("gen", body, lowered, expected);
 }
+
+#[test]
+fn copies_for_a_landing_pad_precede_the_arguments_of_the_call() {
+    let function = read_body(
+        "riscv64",
+        "bb.0:
+           successors: %bb.1, %bb.2
+           %0:gpr = ADDI $x0, 1
+           %1:gpr = ADDI $x0, 2
+           $x10 = COPY %0
+           PseudoCALL &f, csr_ilp32d_lp64d, implicit-def $x1, implicit $x10
+         bb.1:
+           successors: %bb.3, %bb.2
+           PseudoCALL &f, csr_ilp32d_lp64d, implicit-def $x1
+           PseudoBR %bb.3
+         bb.2 (landing-pad):
+           %2:gpr = PHI %1, %bb.0, %0, %bb.1
+           $x10 = COPY %2
+           PseudoRET implicit $x10
+         bb.3:
+           PseudoRET",
+    );
+    let after = checked(&function.unwrap(), lowered);
+    let entry = &after[after.layout[0]].insts;
+    let copies = entry[2..4].iter().map(|&inst| after.display_inst(inst).to_string());
+    assert_eq!(copies.collect::<Vec<_>>(), ["%3 = COPY %1", "$x10 = COPY %0"]);
+}

@@ -128,6 +128,17 @@ fn phis(function: &Function, block: Block) -> impl Iterator<Item = Phi> {
     })
 }
 
+/// Where the copies for an edge go. They precede the arguments of a call that leaves early, which
+/// could take every register.
+fn edge_position(function: &Function, from: Block, to: Block) -> usize {
+    let Some(exit) = function.early_exit(from, to) else { return function.first_terminator(from) };
+    let passes_argument = |&&inst: &&Inst| {
+        let data = &function[inst];
+        data.opcode == Opcode::COPY && data.regs().all(|it| !it.is_def() || it.preg().is_some())
+    };
+    exit - function[from].insts[..exit].iter().rev().take_while(passes_argument).count()
+}
+
 /// The operands of the instructions that follow the copies for an edge, as far as they run on it.
 fn operands_on_the_way_out(
     function: &Function,
@@ -178,7 +189,7 @@ impl Planner {
         let carrier = self.choose_carrier(function, phi, top.block)?;
         self.moves.push((top, Move { to: result, from: RegOperand::read(carrier) }));
         for &(block, from) in &phi.inputs {
-            let position = function.last_insertion_point(block, top.block);
+            let position = edge_position(function, block, top.block);
             self.moves.push((Place { block, position, is_edge: true }, Move { to: carrier, from }));
         }
         Ok(())
@@ -217,7 +228,7 @@ impl Planner {
         let is_needed_inside = is_live(self.liveness.slots.block(block).start);
         let mut writers = phi.inputs.iter().filter(|input| !input.1.same_place(&carrier));
         writers.all(|&(from, _)| {
-            let position = function.last_insertion_point(from, block);
+            let position = edge_position(function, from, block);
             let goes_elsewhere = function[from].successors.len() > 1;
             let mut later = function[from].insts[position..].iter().map(|&inst| &function[inst]);
             !(is_needed_inside

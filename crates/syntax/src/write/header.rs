@@ -1,7 +1,7 @@
 //! The top-level keys of a function's document. Those that follow from the code are made afresh;
 //! the rest are written as they were read.
 
-use ralab_mir::{Reg, StackKind, StackObjectData};
+use ralab_mir::Reg;
 use ralab_target::OpcodeFlags;
 
 use super::Writer;
@@ -57,7 +57,7 @@ impl<'a> Writer<'a> {
             "noVRegs" => self.flag(key, !self.names.has_vregs),
             "registers" => self.registers(),
             "liveins" => self.live_ins(),
-            "stack" => self.list(key, function.stack.values(), Self::stack_object),
+            "stack" => self.stack(),
             "jumpTable" => self.jump_tables(),
             _ => return false,
         }
@@ -81,7 +81,7 @@ impl<'a> Writer<'a> {
     }
 
     /// The value that a key had in the file.
-    fn original(&self, key: &'a str) -> Option<Node<'a>> {
+    pub(super) fn original(&self, key: &'a str) -> Option<Node<'a>> {
         let section = self.function.sections.iter().find(|section| &*section.key == key)?;
         Entry { key, span: Span { line: 1, text: &section.text } }.parse().ok()
     }
@@ -107,7 +107,7 @@ impl<'a> Writer<'a> {
         self.scalar(key, if value { "true" } else { "false" });
     }
 
-    fn list<T>(
+    pub(super) fn list<T>(
         &mut self,
         key: &str,
         items: impl Iterator<Item = T>,
@@ -154,25 +154,6 @@ impl<'a> Writer<'a> {
             this.reg_field("virtual-reg", vreg.map(Reg::Virtual));
             this.put(" }");
         });
-    }
-
-    fn stack_object(&mut self, object: &StackObjectData) {
-        let function = self.function;
-        if !object.entry.is_empty() {
-            self.put(&function[object.entry]);
-            return;
-        }
-        self.put("{ id: ").put_number(object.number);
-        match object.kind {
-            StackKind::Local => self.put(", size: ").put_number(object.bytes),
-            StackKind::Spill => self.put(", type: spill-slot, size: ").put_number(object.bytes),
-            StackKind::VariableSized => self.put(", type: variable-sized"),
-        };
-        self.put(", alignment: ").put_number(object.align);
-        if let Some(id) = object.stack_id {
-            self.put(", stack-id: ").put(&function[id]);
-        }
-        self.put(" }");
     }
 
     fn jump_tables(&mut self) {

@@ -3,6 +3,7 @@
 mod body;
 mod header;
 mod names;
+mod stack;
 
 use ralab_mir::{Function, Module};
 use ralab_target::Target;
@@ -13,8 +14,17 @@ use crate::prologue;
 
 /// A module as the text of a MIR file.
 pub fn write(module: &Module) -> String {
+    write_with(module, write_document)
+}
+
+/// A module for llc to finish. Its frames keep their layout, as those of allocated code always do.
+pub fn write_pinned(module: &Module) -> String {
+    write_with(module, |function| Writer { pins_frame: true, ..Writer::new(function) }.document())
+}
+
+fn write_with(module: &Module, document: fn(&Function) -> String) -> String {
     let mut pieces = vec![write_prologue(module)];
-    pieces.par_extend(module.functions.par_iter().map(write_document));
+    pieces.par_extend(module.functions.par_iter().map(document));
     pieces.concat()
 }
 
@@ -46,26 +56,29 @@ fn target_comment(target: &Target, prologue: &str) -> String {
 
 /// The part of a module's text that is one function's.
 pub fn write_document(function: &Function) -> String {
-    let mut writer = Writer::new(function);
-    writer.put("---\n");
-    writer.header();
-    writer.put("body:             |\n");
-    writer.body("  ");
-    writer.put("...\n");
-    writer.text
+    Writer::new(function).document()
 }
 
 struct Writer<'a> {
     function: &'a Function,
     target: &'static Target,
     names: Names,
+    pins_frame: bool,
     text: String,
 }
 
 impl<'a> Writer<'a> {
     fn new(function: &'a Function) -> Writer<'a> {
         let text = String::with_capacity(2048 + 96 * function.insts.len());
-        Writer { function, target: function.target(), names: Names::of(function), text }
+        let names = Names::of(function);
+        Writer { function, target: function.target(), pins_frame: !names.has_vregs, names, text }
+    }
+
+    fn document(mut self) -> String {
+        self.put("---\n").header();
+        self.put("body:             |\n").body("  ");
+        self.put("...\n");
+        self.text
     }
 
     fn put(&mut self, text: &str) -> &mut Self {

@@ -183,3 +183,29 @@ fn faults_of_a_file_name_it() {
     let error = read_file(huge.path(), &ReadOptions::default()).unwrap_err();
     assert!(error.cause.contains("limit of 1 GiB"));
 }
+
+#[test]
+fn a_large_local_block_is_padded_and_ordered_once_it_is_allocated() {
+    let text = |code: &str| {
+        format!(
+            "# llc -mtriple=aarch64\n---\nname: f\nstack:\n  \
+             - {{ id: 0, size: 4, alignment: 4, local-offset: -212 }}\n  \
+             - {{ id: 1, size: 200, alignment: 16, local-offset: -208 }}\n\
+             body: |\n  bb.0:\n    {code} = ADDXri %stack.0, 0, 0\n    RET_ReallyLR\n...\n"
+        )
+    };
+    let objects = |text: &str| -> Vec<String> {
+        let entries = text.lines().filter(|line| line.contains("size: "));
+        entries
+            .map(|line| line.split([',', '}']).take(3).collect::<String>().trim().into())
+            .collect()
+    };
+    let pinned = write(&read(&text("$x0")).unwrap());
+    let expected = [(2, 8, 8), (3, 16, 16), (1, 200, 16), (0, 4, 4)]
+        .map(|(id, size, align)| format!("- {{ id: {id} size: {size} alignment: {align}"));
+    assert_eq!(objects(&pinned), expected);
+    assert_eq!(objects(&write(&read(&pinned).unwrap())), expected);
+
+    let unallocated = text("%0:gpr64sp");
+    assert_eq!(objects(&write(&read(&unallocated).unwrap())), objects(&unallocated));
+}
