@@ -1,6 +1,6 @@
 #!/bin/bash
 # Runs experiments and copies their summaries and plots to results/. The plots of time are left out,
-# so that what is kept is the same on every machine.
+# so that what is kept is the same on every machine, and so is the bulky plot of every function.
 #
 #     scripts/update-results.sh            # every experiment
 #     scripts/update-results.sh quick      # experiments/quick.toml
@@ -18,6 +18,6 @@ for name in "${names[@]}"; do
     rm -rf "results/$name"
     mkdir -p "results/$name/plots"
     cp "out/$name"/plots/*.svg "results/$name/plots"
-    rm -f "results/$name"/plots/*time*.svg
-    grep -v '](plots/.*time.*\.svg)$' "out/$name/summary.md" | cat -s > "results/$name/README.md"
+    rm -f "results/$name"/plots/{*time*,per-function}.svg
+    grep -Ev '\(plots/(.*time.*|per-function)\.svg\)$' "out/$name/summary.md" | cat -s > "results/$name/README.md"
 done
