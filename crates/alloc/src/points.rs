@@ -1,6 +1,7 @@
 //! Positions in the code as allocation sees them, and sets of them.
 
 use ralab_live::{Segment, Slot, SlotIndex};
+use smallvec::SmallVec;
 
 /// A moment in the code. The start of a block and each instruction are a *step* with two points:
 /// inputs are read at the early one, and results written at the late one. An early-clobber result
@@ -112,59 +113,84 @@ pub(crate) fn overlapping<T>(items: &[T], span: Span, span_of: impl Fn(&T) -> Sp
 
 /// A set of points, as a bitmap that is searched a word at a time. It takes no room while empty.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct PointSet(Vec<u64>);
+pub(crate) struct PointSet {
+    words: Vec<u64>,
+    /// A bit for each word that is not zero, so that a search can skip long gaps.
+    summary: SmallVec<[u64; 2]>,
+}
 
 impl PointSet {
     #[inline]
     pub fn contains(&self, point: Point) -> bool {
-        self.0.get(point.0 as usize / 64).is_some_and(|word| word >> (point.0 % 64) & 1 != 0)
+        self.word(point.0 as usize / 64) >> (point.0 % 64) & 1 != 0
     }
 
     /// The 64 points from `64 * at` on.
     #[inline]
     pub fn word(&self, at: usize) -> u64 {
-        self.0.get(at).copied().unwrap_or(0)
+        self.words.get(at).copied().unwrap_or(0)
     }
 
     /// Whether no point has ever been in it.
     pub fn is_unused(&self) -> bool {
-        self.0.is_empty()
+        self.words.is_empty()
     }
 
     pub fn insert(&mut self, span: Span) {
         let needed = span.end.0.div_ceil(64) as usize;
-        if self.0.len() < needed {
-            self.0.resize(needed, 0);
+        if self.words.len() < needed {
+            self.words.resize(needed, 0);
+            self.summary.resize(needed.div_ceil(64), 0);
         }
-        words(span).for_each(|(at, bits)| self.0[at] |= bits);
+        for (at, bits) in words(span) {
+            self.words[at] |= bits;
+            self.summary[at / 64] |= u64::from(bits != 0) << (at % 64);
+        }
     }
 
     /// Removes points that are all in the set.
     pub fn remove(&mut self, span: Span) {
-        words(span).for_each(|(at, bits)| self.0[at] &= !bits);
+        for (at, bits) in words(span) {
+            self.words[at] &= !bits;
+            self.summary[at / 64] &= !(u64::from(self.words[at] == 0) << (at % 64));
+        }
     }
 
     /// The first point of the span that is in the set.
     #[inline]
     pub fn first_in(&self, span: Span) -> Option<Point> {
-        let mut at = span.start.0 as usize / 64;
-        let mut word = self.0.get(at)? & u64::MAX << (span.start.0 % 64);
-        while word == 0 {
-            at += 1;
-            if at * 64 >= span.end.0 as usize {
+        let mut at = span.start.0 / 64;
+        let mut word = self.words.get(at as usize)? & u64::MAX << (span.start.0 % 64);
+        if word == 0 {
+            let end = span.end.0.div_ceil(64);
+            if at + 1 >= end {
                 return None;
             }
-            word = *self.0.get(at)?;
+            let (base, found) = self.summary_of(at + 1, end).next()?;
+            at = base + found.trailing_zeros();
+            word = self.words[at as usize];
         }
-        Some(Point(at as u32 * 64 + word.trailing_zeros())).filter(|&point| point < span.end)
+        Some(Point(at * 64 + word.trailing_zeros())).filter(|&point| point < span.end)
     }
 
     /// The last point of the set that is not after `point`.
     pub fn last_up_to(&self, point: Point) -> Option<Point> {
-        words(Span::new(Point(0), point.next())).rev().find_map(|(at, bits)| {
-            let word = self.0.get(at)? & bits;
-            Some(Point(at as u32 * 64 + word.checked_ilog2()?))
-        })
+        let mut at = point.0 / 64;
+        let mut word = self.word(at as usize) & u64::MAX >> (63 - point.0 % 64);
+        if word == 0 {
+            let (base, found) = self.summary_of(0, at).next_back()?;
+            at = base + found.ilog2();
+            word = self.words[at as usize];
+        }
+        Some(Point(at * 64 + word.ilog2()))
+    }
+
+    /// Which of some words are not zero, in groups: the index of a word, and a bit for it and each
+    /// of the next 63.
+    fn summary_of(&self, start: u32, end: u32) -> impl DoubleEndedIterator<Item = (u32, u64)> {
+        words(Span::new(Point(start), Point(end)))
+            .filter_map(|(group, bits)| Some((group as u32 * 64, self.summary.get(group)? & bits)))
+            .filter(|&(_, found)| found != 0)
     }
 }
 
@@ -194,5 +220,17 @@ mod tests {
                 assert_eq!(set.first_in(span(start, end)), (start..end).map(Point).find(has));
             }
         }
+    }
+
+    #[test]
+    fn searches_cross_long_gaps() {
+        let span = |start, end| Span::new(Point(start), Point(end));
+        let mut set = PointSet::default();
+        set.insert(span(5, 20_000));
+        set.remove(span(6, 19_999));
+        assert_eq!(set.first_in(span(6, 30_000)), Some(Point(19_999)));
+        assert_eq!(set.first_in(span(6, 19_999)), None);
+        assert_eq!(set.last_up_to(Point(19_998)), Some(Point(5)));
+        assert_eq!(set.last_up_to(Point(90_000)), Some(Point(19_999)));
     }
 }

@@ -13,6 +13,9 @@ use crate::web::Site;
 /// How many registers of a long order are looked at, beyond those that the value is in.
 const MOST_REGISTERS: usize = 32;
 
+/// Over a longer span it is quicker to search each set than to merge them word by word.
+const LONG_SPAN: u32 = 512;
+
 /// Some registers, and for each site a bit for each of them that can be had there.
 pub(super) struct Openings {
     pub registers: Vec<PReg>,
@@ -177,6 +180,10 @@ impl<'a> Survey<'a> {
 
     /// A bit for each union that has a point of the span.
     fn busy(&mut self, span: Span) -> u64 {
+        if span.len() > LONG_SPAN {
+            let meets = |sets: &[&PointSet]| sets.iter().any(|set| set.first_in(span).is_some());
+            return self.unions.iter().rfold(0, |mask, sets| mask << 1 | u64::from(meets(sets)));
+        }
         let mut busy = 0;
         for (at, points) in words(span) {
             if std::mem::replace(&mut self.at, at) != at {

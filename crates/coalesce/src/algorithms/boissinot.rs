@@ -22,8 +22,8 @@ use super::until_settled;
 use crate::flow::{Span, Start};
 use crate::{CoalesceError, Coalescer, Joiner, Plan, Refusal};
 
-/// The walk is made if the two classes have at most this many registers.
-const WALK_LIMIT: usize = 48;
+/// The walk is made if the two classes have at most this many registers and spans of life together.
+const WALK_LIMIT: usize = 192;
 
 pub(super) struct Boissinot;
 
@@ -70,8 +70,9 @@ struct Ancestor {
 }
 
 fn walk(joiner: &Joiner<'_>, dominators: &Dominators, plan: &Plan) -> Result<(), Refusal> {
-    let [a, b] = plan.webs().map(|web| joiner.members(web).len());
-    if a + b > WALK_LIMIT {
+    let members = plan.webs().into_iter().flat_map(|web| joiner.members(web));
+    let sizes = members.take(WALK_LIMIT + 1).map(|&vreg| 1 + joiner.flow.spans.of(vreg).len());
+    if sizes.sum::<usize>() > WALK_LIMIT {
         return Ok(());
     }
     let mut stack: Vec<Ancestor> = Vec::new();
