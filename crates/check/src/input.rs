@@ -1,10 +1,10 @@
 //! Faults in a function that is yet to be allocated, of kinds that LLVM's verifier refuses. No
 //! result need be right for such a function, so one of these may explain a verdict.
 
-use ralab_mir::{Block, Function, Inst, RegOperand};
-use ralab_target::OpcodeFlags;
+use ralab_mir::{Block, BlockFlags, Function, Inst, RegOperand};
+use ralab_target::{Opcode, OpcodeFlags};
 
-use crate::flow::{ExitKind, exits};
+use crate::flow::{Exit, ExitKind, Exits, exits};
 use crate::{Diagnosis, rules};
 
 /// The first fault of a function that no strategy could be blamed for.
@@ -16,6 +16,8 @@ pub fn input_fault(function: &Function) -> Option<Diagnosis> {
         let of_inst = |(position, &inst): (usize, &Inst)| {
             uneven_copy(function, inst)
                 .or_else(|| unset_input(function, block, position))
+                .or_else(|| missing_operand(function, inst))
+                .or_else(|| stray_exit(function, block, position, &exits[block]))
                 .and_then(|it| at(inst, it))
         };
         insts.iter().enumerate().find_map(of_inst).or_else(|| {
@@ -33,13 +35,15 @@ pub fn input_fault(function: &Function) -> Option<Diagnosis> {
     rules::own_breach(function).or_else(|| function.layout.iter().find_map(in_block))
 }
 
-/// A copy into a physical register that is wider than its virtual source can be.
+/// A copy into a physical register of another width than its virtual source.
 fn uneven_copy(function: &Function, inst: Inst) -> Option<String> {
     let ((to, from), target) = (function[inst].as_copy()?, function.target());
     let (reg, class) = (to.preg()?, function.operand_class(&from)?);
-    let widest = target.class(class).registers.iter().map(|&it| target.units(it).len()).max()?;
-    let summary = || format!("{} is wider than its source", function.display_reg(reg));
-    (from.vreg().is_some() && target.units(reg).len() > widest).then(summary)
+    let sources = &target.class(class).registers;
+    let is_wider = sources.iter().all(|&it| target.units(it).len() < target.units(reg).len());
+    let is_alias = !sources.contains(&reg) && sources.iter().any(|&it| target.overlap(it, reg));
+    let summary = || format!("{} differs in width from its source", function.display_reg(reg));
+    (from.vreg().is_some() && (is_wider || is_alias)).then(summary)
 }
 
 /// A read of a physical register that its block neither lists nor has written.
@@ -50,9 +54,48 @@ fn unset_input(function: &Function, block: Block, position: usize) -> Option<Str
         earlier.filter_map(RegOperand::preg).chain(function[block].live_ins.iter().map(|it| it.0));
     let reads = function[insts[position]].reads().filter_map(RegOperand::preg);
     let mut unset = reads.filter(|&reg| {
-        !function.machine.is_reserved(reg) && !set.clone().any(|it| target.overlap(it, reg))
+        let is_set = |unit| set.clone().any(|it| target.units(it).contains(unit));
+        !function.machine.is_reserved(reg) && !target.units(reg).iter().all(is_set)
     });
     unset.next().map(|reg| {
-        format!("{} is read, but is neither written nor live-in", function.display_reg(reg))
+        format!("{} is read, but not all of it is written or live-in", function.display_reg(reg))
     })
+}
+
+/// An implicit operand that the opcode has and the instruction lacks.
+fn missing_operand(function: &Function, inst: Inst) -> Option<String> {
+    let (data, target) = (&function[inst], function.target());
+    let opcode = target.opcode(data.opcode);
+    let mut listed = opcode.implicit_defs.iter().chain(&opcode.implicit_uses);
+    let missing = listed.find(|&&reg| data.regs().all(|it| it.preg() != Some(reg)))?;
+    let summary = format!("it lacks its implicit operand {}", function.display_reg(*missing));
+    (!opcode.flags.contains(OpcodeFlags::CALL)).then_some(summary)
+}
+
+/// A way out of a block that control cannot take, or that LLVM would not make.
+fn stray_exit(function: &Function, block: Block, position: usize, exits: &Exits) -> Option<String> {
+    let insts = &function[block].insts;
+    let (inst, ends) = (insts[position], OpcodeFlags::BARRIER | OpcodeFlags::TERMINATOR);
+    let is_asm_goto = function[inst].opcode == Opcode::INLINEASM_BR;
+    let mut targets = exits.iter().filter(|it| is_asm_goto && it.after == position + 1);
+    let is_unmarked = |exit: &Exit| {
+        let to = &function[exit.to];
+        exit.kind == ExitKind::Branch && !to.flags.contains(BlockFlags::ASM_GOTO_TARGET)
+    };
+    let is_reached_again = |exit: &Exit| {
+        let has_code_between = function.first_terminator(block) > exit.after;
+        has_code_between && exits.iter().any(|it| it.to == exit.to && it.after > exit.after)
+    };
+    let fault = if insts[..position].last().is_some_and(|&it| function.flags(it).contains(ends)) {
+        "it follows an instruction that always leaves the block"
+    } else if function.flags(inst).contains(OpcodeFlags::RETURN) && !exits.is_empty() {
+        "it returns from a block that has successors"
+    } else if targets.clone().any(is_unmarked) {
+        "its target is not marked `inlineasm-br-indirect-target`"
+    } else if targets.any(is_reached_again) {
+        "its target is also reached after the code that follows it"
+    } else {
+        return None;
+    };
+    Some(fault.to_owned())
 }

@@ -7,13 +7,14 @@
 //!    that are in the layout.
 //! 4. No block is a successor twice. The blocks that a branch names are successors.
 //! 5. A block is its PHIs, then other instructions, then its terminators. It does not start
-//!    inside a bundle.
+//!    inside a bundle, and has at most one `asm goto`.
 //! 6. A virtual register's class is allocatable and has each index used on the register. A
 //!    physical register has no index.
 //! 7. An instruction has the explicit operands that its opcode lists, results first.
 //! 8. Only a result is early-clobber. Only an input is tied, to a result that no other is tied to.
 //! 9. `COPY`, `PHI`, `IMPLICIT_DEF` and the subregister instructions have LLVM's operands, and the
 //!    register that they assemble or take apart has the indices that they name.
+//!    Inline assembly starts with its text.
 //! 10. A PHI has an input for each predecessor and for no other block. The entry has no PHI.
 //! 11. Stack objects are in rising order. A slot access names a spill slot, and neither is larger
 //!     than 64 KiB.
@@ -186,7 +187,9 @@ impl Verifier<'_> {
                 .map_err(at(inst))?;
             previous = Some(inst);
         }
-        Ok(())
+        let is_asm_goto = |&&inst: &&Inst| function[inst].opcode == Opcode::INLINEASM_BR;
+        let second = function[block].insts.iter().filter(is_asm_goto).nth(1);
+        second.map_or(Ok(()), |&inst| Err(at(inst)("its block has one already".to_owned())))
     }
 
     fn indices(&self, data: &InstData) -> Verdict {
@@ -302,6 +305,11 @@ impl Verifier<'_> {
             Opcode::INSERT_SUBREG => "%new = INSERT_SUBREG %old, part, %subreg.NAME",
             Opcode::SUBREG_TO_REG => "whole = SUBREG_TO_REG 0, part, %subreg.NAME",
             Opcode::REG_SEQUENCE => "%whole = REG_SEQUENCE part, %subreg.NAME, ...",
+            Opcode::INLINEASM | Opcode::INLINEASM_BR => {
+                let has_text = !matches!(data.operands[..], [] | [Register(_), ..]);
+                require!(has_text, "its first operand must be the text of the assembly");
+                return Ok(());
+            }
             _ => return Ok(()),
         };
         let misshapen = || Err(format!("expected `{usage}`"));
@@ -335,7 +343,7 @@ impl Verifier<'_> {
                     _ => misshapen(),
                 })
             }
-            (Opcode::PHI, _) if is_virtual && implicit == 0 => {
+            (Opcode::PHI, _) if is_virtual && result.subreg.is_whole() && implicit == 0 => {
                 inputs.chunks(2).try_for_each(|pair| match pair {
                     [Register(input), Operand::Block(_)] if input.vreg().is_some() => Ok(()),
                     _ => misshapen(),

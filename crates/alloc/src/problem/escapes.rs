@@ -113,7 +113,7 @@ pub(super) fn find(
                 Some(Escape::Drop)
             }
             None if data.opcode == Opcode::COPY => transfer(function, data, vreg, &parts),
-            None if options.fold => fold(function, data, vreg, occurrence, &parts),
+            None if options.fold => fold(function, fixed, data, vreg, occurrence, &parts),
             None => None,
         };
         occurrence.escape = escape.unwrap_or(Escape::None);
@@ -224,6 +224,7 @@ fn transfer(function: &Function, copy: &InstData, vreg: VReg, parts: &[Part]) ->
 
 fn fold(
     function: &Function,
+    fixed: &Fixed,
     data: &InstData,
     vreg: VReg,
     occurrence: &Occurrence,
@@ -250,9 +251,14 @@ fn fold(
             fold.bytes == slot.bytes
         };
         // Some memory forms are not marked as stores, so that any pass may drop or move them.
-        let is_marked = occurrence.writes.is_empty()
-            || target.opcode(fold.template.opcode).flags.contains(OpcodeFlags::STORE);
+        let folded = target.opcode(fold.template.opcode);
+        let is_marked = occurrence.writes.is_empty() || folded.flags.contains(OpcodeFlags::STORE);
+        // A store of zero does not set the flags as the idiom for zero does.
+        let keeps_results = target.opcode(data.opcode).implicit_defs.iter().all(|&reg| {
+            folded.implicit_defs.contains(&reg) || !fixed.is_live(reg, occurrence.span.end)
+        });
         is_sized
+            && keeps_results
             && is_marked
             && fold.align <= slot.align
             && fold.operands.iter().copied().eq(own.clone().map(|it| it.0))

@@ -17,6 +17,10 @@ use crate::problem::{Escape, Part};
 use crate::web::{Link, Place};
 use crate::{AllocError, Assignment, Problem, Span, Value};
 
+/// The price of a link that can take no store. It is finite, since a value that is first defined
+/// after a call still has a link to the call's landing pad, where it has no value to lose.
+const NO_STORE: f64 = 1e30;
+
 #[derive(Default)]
 pub(super) struct Planner {
     pub plan: Plan,
@@ -84,7 +88,7 @@ impl Planner {
         }
         for link in web.links.iter().filter(|link| link.lanes.overlaps(lanes)) {
             let cost = match link.place.and(placed.ends(link).0) {
-                None => f64::INFINITY,
+                None => NO_STORE,
                 // Of equally dear cuts, take the one with the fewest stores.
                 Some(_) if by_frequency => {
                     link.frequency + link.toll() + 1e-4 * link.frequency.sqrt()

@@ -55,6 +55,14 @@ fn try_mutant(seed: u64, registry: &Registry) -> Option<Option<String>> {
 }
 
 #[test]
+fn mutants_that_once_broke_the_pipeline_do_not() {
+    let registry = Registry::builtin();
+    for seed in [19402, 21065, 52740, 122201, 128568, 141046, 223446, 245332, 267739, 395748] {
+        assert_eq!(try_mutant(seed, &registry).flatten(), None);
+    }
+}
+
+#[test]
 fn no_mutant_breaks_the_pipeline() {
     let (registry, first, rounds) =
         (Registry::builtin(), setting("RALAB_SEED", 0), setting("RALAB_ROUNDS", 1000));

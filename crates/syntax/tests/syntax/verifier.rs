@@ -17,6 +17,7 @@ fn broken_instructions_are_refused() {
         ("$eax = MOV32rr $ecx(tied-def 7)", "not from 1 to 7"),
         ("$eax = ADD32rr $eax, $eax(tied-def 0)", "two inputs are tied"),
         ("$eax = MOV32rr early-clobber $ecx", "is not a result"),
+        ("INLINEASM $eax, 1", "the text of the assembly"),
         ("$eax = COPY 1", "to = COPY from"),
         ("%0:gr64 = SUBREG_TO_REG 0, $eax, 6", "%subreg.NAME"),
         ("%0:gr32 = REG_SEQUENCE $eax, %subreg.sub_32bit", "no subregister sub_32bit"),
@@ -35,6 +36,8 @@ fn broken_blocks_are_refused() {
         ("bb.0:\nbb.1:\nNOOP\n%0:gr32 = PHI %0, %bb.0", 4, "PHIs must come first"),
         ("bb.0:\nbb.1:\n%0:gr32 = PHI", 3, "no input for the predecessor bb.0"),
         ("bb.0:\nbb.1:\n%0:gr32 = PHI %0, %bb.0, %0, %bb.1", 3, "bb.1 is not a predecessor"),
+        ("bb.0:\nbb.1:\n%0.sub_8bit:gr32 = PHI %1:gr8, %bb.0", 3, "%to = PHI"),
+        ("bb.0:\nINLINEASM_BR &\"\", 1\nINLINEASM_BR &\"\", 1", 3, "has one already"),
         ("bb.0:\nNOOP :: (load (s32) from %stack.0 + 70000)", 1, "over 65536 bytes"),
     ] {
         assert_refused(read_body("x86-64", body), line, cause);
