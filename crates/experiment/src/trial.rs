@@ -23,7 +23,7 @@ pub struct Trial {
     pub failure: Option<Failure>,
     /// The time that each step took.
     pub times: Times,
-    /// The function after each step, if [`Settings::explain`] asks for it.
+    /// The function after each step, if [`crate::Settings::explain`] asks for it.
     pub history: Vec<Snapshot>,
     /// What the allocator did with each value, likewise only on request.
     pub values: Vec<ralab_alloc::Decision>,
