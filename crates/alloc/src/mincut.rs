@@ -60,6 +60,7 @@ impl MinCut {
     pub const SOURCE: Node = Node::MAX;
     /// Stands for a node that must be on the sink's side.
     pub const SINK: Node = Node::MAX - 1;
+
     /// Removes every node.
     pub fn clear(&mut self) {
         self.nodes.clear();

@@ -52,6 +52,7 @@ impl Link {
     pub fn ends(&self) -> [usize; 2] {
         [self.from as usize, self.to as usize]
     }
+
     /// What code on this link costs beyond itself: the jump of a new block. The `cost` measure
     /// does not count it, but the processor does.
     pub fn toll(&self) -> f64 {

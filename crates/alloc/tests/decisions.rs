@@ -197,3 +197,16 @@ fn a_result_is_not_folded_into_a_form_that_is_not_marked_as_a_store() {
     let after = allocated(&read("x86-64", None, body), &*named("coloring"), |_| {});
     assert_eq!(measure(&after, Measure::Spills), 1.0);
 }
+
+#[test]
+fn a_zero_whose_flags_are_read_is_not_folded_into_a_store() {
+    let body = "bb.0:
+      %zero:gr32 = MOV32r0 implicit-def $eflags
+      $dil = SETCCr 4, implicit $eflags
+      CALL64pcrel32 @g, csr_64, implicit $rsp, implicit $dil, implicit-def $rsp
+      $eax = COPY %zero
+      RET 0, $eax";
+    let after = allocated(&read("x86-64", Some(4), body), &*named("coloring"), |_| {});
+    assert_eq!(measure(&after, Measure::Spills), 1.0);
+    assert!(ralab_syntax::write_body(&after).contains("MOV32r0"));
+}

@@ -1,5 +1,5 @@
-//! Faults in a function that is yet to be allocated, of kinds that LLVM's verifier refuses. No
-//! result need be right for such a function, so one of these may explain a verdict.
+//! Faults in a function that is yet to be allocated: code that a compiler would not make, and that
+//! the strategies are not built for. One of these may explain a verdict, but never changes it.
 
 use ralab_mir::{Block, BlockFlags, Function, Inst, RegOperand};
 use ralab_target::{Opcode, OpcodeFlags};

@@ -45,12 +45,9 @@ impl Openings {
             problem.fixed.uses(reg).chain(stays).filter(|set| !set.is_unused()).collect()
         };
         let mut survey = Survey::new(registers.iter().map(sets_of).collect());
-        let mask_of = |test: &dyn Fn(PReg) -> bool| {
-            registers.iter().rfold(0, |mask, &reg| mask << 1 | u64::from(test(reg)))
-        };
-        let all = mask_of(&|_| true);
-        let foreign = mask_of(&|reg| !problem.target().class_has(value.class(), reg));
-        let withheld = mask_of(&|reg| assignment.is_withheld(reg));
+        let all = mask_of(&registers, |_| true);
+        let foreign = mask_of(&registers, |&reg| !problem.target().class_has(value.class(), reg));
+        let withheld = mask_of(&registers, |&reg| assignment.is_withheld(reg));
         let is_open = |span, reg| match obstacles {
             Obstacles::Code => assignment.blocked_at(value.vreg(), span, reg).is_none(),
             Obstacles::All => assignment.is_free(value.vreg(), span, reg),
@@ -96,7 +93,7 @@ impl Openings {
             }
         }
         for (index, link) in layout.web.links.iter().enumerate() {
-            let (from, to) = (link.from as usize, link.to as usize);
+            let [from, to] = link.ends();
             let both = self.masks[from] & self.masks[to];
             match (labels[from], labels[to]) {
                 (Some(a), Some(b)) if a == b => continue,
@@ -174,7 +171,7 @@ struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     fn new(unions: Vec<SmallVec<[&'a PointSet; 6]>>) -> Survey<'a> {
-        let possible = unions.iter().rfold(0, |mask, sets| mask << 1 | u64::from(!sets.is_empty()));
+        let possible = mask_of(&unions, |sets| !sets.is_empty());
         Survey { words: vec![0; unions.len()], unions, at: usize::MAX, possible }
     }
 
@@ -182,7 +179,7 @@ impl<'a> Survey<'a> {
     fn busy(&mut self, span: Span) -> u64 {
         if span.len() > LONG_SPAN {
             let meets = |sets: &[&PointSet]| sets.iter().any(|set| set.first_in(span).is_some());
-            return self.unions.iter().rfold(0, |mask, sets| mask << 1 | u64::from(meets(sets)));
+            return mask_of(&self.unions, |sets| meets(sets));
         }
         let mut busy = 0;
         for (at, points) in words(span) {
@@ -191,14 +188,18 @@ impl<'a> Survey<'a> {
                     *word = sets.iter().fold(0, |all, set| all | set.word(at));
                 }
             }
-            busy |=
-                self.words.iter().rfold(0, |mask, word| mask << 1 | u64::from(word & points != 0));
+            busy |= mask_of(&self.words, |word| word & points != 0);
             if busy == self.possible {
                 break;
             }
         }
         busy
     }
+}
+
+/// A bit for each item that passes a test.
+fn mask_of<T>(items: &[T], test: impl Fn(&T) -> bool) -> u64 {
+    items.iter().rfold(0, |mask, item| mask << 1 | u64::from(test(item)))
 }
 
 /// The positions of the ones.

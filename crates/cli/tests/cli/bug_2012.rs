@@ -51,7 +51,7 @@ fn sound_coalescers() -> Vec<String> {
     let names = registry
         .list(Kind::Coalescer)
         .map(|it| it.0)
-        .filter(|it| !["buggy-2012", "external"].contains(it) && !it.starts_with("llvm-"));
+        .filter(|it| *it != "buggy-2012" && !it.starts_with("llvm-"));
     names.map(str::to_owned).collect()
 }
 

@@ -1,17 +1,23 @@
 //! What becomes of the copies of small functions.
 
-use ralab_coalesce::{Options, coalesce, coalescer_named, coalescers};
+use ralab_coalesce::{Options, Report, coalesce, coalescer_named, coalescers};
 use ralab_mir::Function;
 use ralab_syntax::{ReadOptions, read_body, read_file, write_body};
 
-/// The outcome of each copy between virtual registers, once the checker has accepted the result.
-fn outcomes_with(name: &str, target: &str, body: &str, lanes: bool) -> String {
+/// What a coalescer makes of a function, once the checker has accepted it.
+fn coalesced(name: &str, target: &str, body: &str, lanes: bool) -> (Function, Report) {
     let before = read_body(target, body).unwrap();
     let (mut after, mut options) = (before.clone(), Options::default());
     (options.lanes, options.explain) = (lanes, true);
     let report = coalesce(&mut after, coalescer_named(name).unwrap(), &options).unwrap();
     let verdict = ralab_check::check(&before, &after);
     assert!(verdict.is_right(), "{verdict}\n{}", write_body(&after));
+    (after, report)
+}
+
+/// The outcome of each copy between virtual registers.
+fn outcomes_with(name: &str, target: &str, body: &str, lanes: bool) -> String {
+    let (_, report) = coalesced(name, target, body, lanes);
     let decisions = report.decisions.values().filter(|it| !it.text.contains('$'));
     decisions.map(|it| it.outcome.name()).collect::<Vec<_>>().join(" ")
 }
@@ -189,9 +195,7 @@ fn a_zero_extension_in_place_is_marked_so_that_llc_keeps_it() {
       %wide:gr64 = COPY %extended
       $rax = COPY %wide
       RET 0, $rax";
-    let mut function = read_body("x86-64", body).unwrap();
-    coalesce(&mut function, coalescer_named("lanes").unwrap(), &Options::default()).unwrap();
-    let text = write_body(&function);
+    let text = write_body(&coalesced("lanes", "x86-64", body, true).0);
     let extension = text.lines().find(|line| line.contains("MOV32rr")).unwrap();
     assert!(extension.trim().starts_with("undef "), "{text}");
 }

@@ -57,8 +57,11 @@ fn try_mutant(seed: u64, registry: &Registry) -> Option<Option<String>> {
 #[test]
 fn mutants_that_once_broke_the_pipeline_do_not() {
     let registry = Registry::builtin();
-    for seed in [19402, 21065, 52740, 122201, 128568, 141046, 223446, 245332, 267739, 395748] {
-        assert_eq!(try_mutant(seed, &registry).flatten(), None);
+    for refused in [19402, 223446] {
+        assert_eq!(try_mutant(refused, &registry), None, "{refused}");
+    }
+    for accepted in [21065, 52740, 122201, 128568, 141046, 245332, 267739, 395748] {
+        assert_eq!(try_mutant(accepted, &registry), Some(None), "{accepted}");
     }
 }
 

@@ -21,7 +21,7 @@ pub fn setting(name: &str, default: u64) -> u64 {
 /// Our own strategies of a kind that are meant to be right and need no parameter.
 fn names(registry: &Registry, kind: Kind) -> Vec<&str> {
     let skipped = std::env::var("RALAB_SKIP").unwrap_or_default();
-    let left_out = || skipped.split(',').chain(["buggy-2012", "external"]);
+    let left_out = || skipped.split(',').chain(["buggy-2012"]);
     let is_ours = |name: &&str| !name.starts_with("llvm-") && !left_out().any(|it| it == *name);
     registry.list(kind).map(|(name, _)| name).filter(is_ours).collect()
 }
