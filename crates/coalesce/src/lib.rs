@@ -37,6 +37,7 @@ mod report;
 mod scan;
 mod sets;
 
+use ralab_live::FlowCache;
 use ralab_mir::{Function, Stage};
 
 pub use algorithms::{coalescer_named, coalescers};
@@ -120,12 +121,23 @@ pub fn coalesce(
     coalescer: &dyn Coalescer,
     options: &Options,
 ) -> Result<Report, CoalesceError> {
+    coalesce_with(function, coalescer, options, &mut FlowCache::default())
+}
+
+/// [`coalesce`], with the analyses of the control-flow graph that other steps share.
+#[doc(hidden)]
+pub fn coalesce_with(
+    function: &mut Function,
+    coalescer: &dyn Coalescer,
+    options: &Options,
+    cache: &mut FlowCache,
+) -> Result<Report, CoalesceError> {
     match function.stage() {
         Stage::Phis | Stage::ThreeAddress => return Err(CoalesceError::NotLowered),
         Stage::Allocated => return Ok(Report::default()),
         Stage::Virtual => {}
     }
-    let mut joiner = Joiner::new(function, coalescer.commutes(), options);
+    let mut joiner = Joiner::new(function, coalescer.commutes(), options, cache);
     if joiner.function().returns_twice() {
         for copy in joiner.affinities() {
             joiner.decline(copy, Refusal::ReturnsTwice);

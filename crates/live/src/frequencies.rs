@@ -45,6 +45,25 @@ impl Frequencies {
         Frequencies::compute(function, &cfg, &Loops::compute(&cfg))
     }
 
+    /// Takes the frequencies that are given, and gives each other block those of its edges.
+    pub(crate) fn completed(
+        function: &Function,
+        cfg: &Cfg,
+        given: &SecondaryMap<Block, Option<f64>>,
+    ) -> Frequencies {
+        let mut this = Frequencies { blocks: SecondaryMap::with_capacity(function.blocks.len()) };
+        let mut arrivals = SecondaryMap::<Block, f64>::new();
+        arrivals[function.entry()] = 1.0;
+        for &block in cfg.reverse_post_order() {
+            let runs = given[block].unwrap_or(arrivals[block]).min(LIMIT);
+            this.blocks[block] = runs;
+            for (to, share) in shares(function, block).filter(|edge| given[edge.0].is_none()) {
+                arrivals[to] += runs * share;
+            }
+        }
+        this
+    }
+
     /// How often a block runs.
     pub fn block(&self, block: Block) -> f64 {
         self.blocks[block]

@@ -18,6 +18,7 @@
 //! This crate depends only on `ralab-mir` and `ralab-target`. The checker must never use it.
 
 mod access;
+mod cache;
 mod cfg;
 mod dominators;
 mod fixed;
@@ -34,6 +35,8 @@ mod slots;
 mod solver;
 mod values;
 
+#[doc(hidden)]
+pub use cache::{CfgInfo, FlowCache};
 pub use cfg::Cfg;
 pub use dominators::Dominators;
 pub use fixed::FixedIntervals;

@@ -1,8 +1,10 @@
 //! Small functions with their answers written out.
 
+use std::sync::Arc;
+
 use ralab_live::{
-    Cfg, FixedIntervals, Frequencies, LiveIntervals, Origins, Precision, Pressure, Slot, SlotIndex,
-    SlotIndexes, Values, print_intervals,
+    Cfg, FixedIntervals, FlowCache, Frequencies, LiveIntervals, Origins, Precision, Pressure, Slot,
+    SlotIndex, SlotIndexes, Values, print_intervals,
 };
 use ralab_mir::{EntityRef, Function, VReg};
 use ralab_syntax::read_body;
@@ -200,4 +202,31 @@ fn supplied_numbers_are_kept_or_refused() {
     assert!(text.contains("%0 [16r,72r:1)[72r,400r:0) 0@72r 1@16r "), "{text}");
     assert_eq!(number([16, 72, 72, 400]).unwrap_err().number, 72);
     assert!(number([16, 32, 48, u32::MAX - 3]).is_err());
+}
+
+const TRIANGLE: &str = "bb.0:\n  successors: %bb.1, %bb.2\nbb.1:\n  successors: %bb.2\nbb.2:\n";
+
+#[test]
+fn the_cache_keeps_its_analyses_until_the_graph_changes() {
+    let mut function = read_body("x86-64", TRIANGLE).unwrap();
+    let (entry, side) = (function.layout[0], function.layout[1]);
+    let mut cache = FlowCache::default();
+    let first = cache.get(&function);
+    assert!(Arc::ptr_eq(&first, &cache.clone().get(&function)));
+    assert_eq!(first.frequencies(&function).block(side), 0.5);
+    function[entry].successors[0].probability.0 /= 4;
+    assert!((cache.get(&function).frequencies(&function).block(side) - 0.2).abs() < 1e-6);
+    function[entry].successors.remove(0);
+    assert!(!cache.get(&function).cfg().is_reachable(side));
+}
+
+#[test]
+fn given_frequencies_outlast_the_splitting_of_an_edge() {
+    let mut function = read_body("x86-64", TRIANGLE).unwrap();
+    let [entry, side, exit] = function.layout[..] else { panic!("three blocks") };
+    let mut cache = FlowCache::with_frequencies([(entry, 1.0), (side, 7.0), (exit, 3.0)]);
+    let middle = function.split_edges(&[(side, exit)])[0];
+    let info = cache.get(&function);
+    let runs = [entry, side, middle, exit].map(|it| info.frequencies(&function).block(it));
+    assert_eq!(runs, [1.0, 7.0, 7.0, 3.0]);
 }

@@ -1,5 +1,6 @@
 //! Edits that several passes share.
 
+use ralab_live::FlowCache;
 use ralab_mir::{Block, Function, InstData, Reg, RegFlags, RegOperand};
 use ralab_target::Opcode;
 use smallvec::smallvec;
@@ -60,8 +61,8 @@ pub(crate) fn forget_hints(function: &mut Function) {
 }
 
 /// Marks as `undef` each read that finds no lane with a value.
-pub(crate) fn mark_undefined_reads(function: &mut Function) {
-    let liveness = Liveness::compute(function);
+pub(crate) fn mark_undefined_reads(function: &mut Function, cache: &mut FlowCache) {
+    let liveness = Liveness::compute(function, cache);
     let mut undefined = Vec::new();
     for (_, inst) in function.code().filter(|&(_, inst)| function[inst].opcode != Opcode::PHI) {
         let at = liveness.slots.inst(inst);

@@ -16,25 +16,34 @@ mod phis;
 mod schedule;
 mod two_address;
 
+use ralab_live::FlowCache;
 use ralab_mir::{Function, Inst, Stage};
 
 pub use copy_prop::propagate_copies;
 pub use dag::{Dag, DagBuilder, Dependence, Link, Node};
-pub use phis::{PendingEdges, PhiStrategy, eliminate_phis};
+pub use phis::{PendingEdges, PhiStrategy};
 pub use schedule::schedule;
-pub use two_address::lower_two_address;
 
 /// Does whatever remains to bring a function to [`Stage::Virtual`]. After coalescing, the caller
 /// [`settle`](PendingEdges::settle)s the result. On an error the function is right, but only
 /// partly lowered.
 pub fn lower(function: &mut Function, strategy: PhiStrategy) -> Result<PendingEdges, LowerError> {
+    lower_with(function, strategy, &mut FlowCache::default())
+}
+
+/// [`lower`], with the analyses of the control-flow graph that other steps share.
+pub fn lower_with(
+    function: &mut Function,
+    strategy: PhiStrategy,
+    cache: &mut FlowCache,
+) -> Result<PendingEdges, LowerError> {
     let stage = function.stage();
     let mut pending = PendingEdges::default();
     if stage == Stage::Phis {
-        pending = eliminate_phis(function, strategy)?;
+        pending = phis::eliminate_phis(function, strategy, cache)?;
     }
     if stage < Stage::Virtual {
-        lower_two_address(function)?;
+        two_address::lower_two_address(function, cache)?;
     }
     Ok(pending)
 }

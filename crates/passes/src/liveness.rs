@@ -1,19 +1,21 @@
 //! The analyses that most passes start from.
 
-use ralab_live::{Cfg, LiveIntervals, Precision, SlotIndex, SlotIndexes};
+use std::sync::Arc;
+
+use ralab_live::{CfgInfo, FlowCache, LiveIntervals, Precision, SlotIndex, SlotIndexes};
 use ralab_mir::{Block, Function, RegOperand};
 
 pub(crate) struct Liveness {
-    pub cfg: Cfg,
+    pub info: Arc<CfgInfo>,
     pub slots: SlotIndexes,
     pub intervals: LiveIntervals,
 }
 
 impl Liveness {
-    pub fn compute(function: &Function) -> Liveness {
-        let (cfg, slots) = (Cfg::compute(function), SlotIndexes::compute(function));
-        let intervals = LiveIntervals::compute(function, &cfg, &slots, Precision::Lanes);
-        Liveness { cfg, slots, intervals }
+    pub fn compute(function: &Function, cache: &mut FlowCache) -> Liveness {
+        let (info, slots) = (cache.get(function), SlotIndexes::compute(function));
+        let intervals = LiveIntervals::compute(function, info.cfg(), &slots, Precision::Lanes);
+        Liveness { info, slots, intervals }
     }
 
     /// Whether a lane that the operand names is live. A physical register is taken to be.

@@ -37,7 +37,7 @@ impl Coalescer for Boissinot {
     }
 
     fn coalesce(&self, joiner: &mut Joiner<'_>) -> Result<(), CoalesceError> {
-        let dominators = Dominators::compute(&joiner.flow.cfg);
+        let dominators = Dominators::compute(joiner.flow.info.cfg());
         until_settled(joiner, joiner.affinities(), |joiner, copy| {
             if !joiner.is_joined(copy)
                 && let Ok(plan) = joiner.plan(copy, &joiner.copy(copy).source)
@@ -115,8 +115,11 @@ fn definitions(joiner: &Joiner<'_>, dominators: &Dominators, plan: &Plan) -> Vec
             let lanes = within.deposit(joiner.place(vreg).lanes);
             for span in flow.spans.of(vreg) {
                 let (at, block) = (span.start, flow.slots.block_at(span.start));
-                let is_meeting = at.slot() == Slot::Block && flow.cfg.predecessors(block).len() > 1;
-                if flow.cfg.is_reachable(block) && (is_meeting || span.cause != Start::Inherited) {
+                let is_meeting =
+                    at.slot() == Slot::Block && flow.info.cfg().predecessors(block).len() > 1;
+                if flow.info.cfg().is_reachable(block)
+                    && (is_meeting || span.cause != Start::Inherited)
+                {
                     all.push(Definition { vreg, side, lanes, block, at });
                 }
             }

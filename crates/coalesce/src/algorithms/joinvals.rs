@@ -75,9 +75,10 @@ fn worklist(joiner: &Joiner<'_>) -> Vec<CopyId> {
     let mut copies = joiner.copies();
     copies.sort_by_cached_key(|&copy| {
         let (copy, flow) = (joiner.copy(copy), &joiner.flow);
-        let edges = flow.cfg.predecessors(copy.block).len()
+        let edges = flow.info.cfg().predecessors(copy.block).len()
             + joiner.function().successors(copy.block).len();
-        let block = (Reverse((flow.loops.depth(copy.block), edges)), flow.slots.block(copy.block));
+        let block =
+            (Reverse((flow.info.loops().depth(copy.block), edges)), flow.slots.block(copy.block));
         (block, copy.alternative.is_some())
     });
     copies

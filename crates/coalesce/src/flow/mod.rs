@@ -14,8 +14,10 @@ mod spans;
 mod steps;
 mod values;
 
+use std::sync::Arc;
+
 use cranelift_entity::{PrimaryMap, SecondaryMap};
-use ralab_live::{Cfg, Frequencies, Loops, SlotIndex, SlotIndexes};
+use ralab_live::{CfgInfo, FlowCache, SlotIndex, SlotIndexes};
 use ralab_mir::{Function, VReg};
 
 pub(crate) use spans::{Span, Spans, Start};
@@ -25,9 +27,7 @@ pub(crate) use values::{Content, Value, Values};
 
 /// The result of the analysis.
 pub(crate) struct Flow {
-    pub cfg: Cfg,
-    pub loops: Loops,
-    pub frequencies: Frequencies,
+    pub info: Arc<CfgInfo>,
     pub slots: SlotIndexes,
     pub code: Code,
     pub live_ins: needs::LiveIns,
@@ -49,16 +49,15 @@ pub(crate) struct Code {
 impl Flow {
     /// Analyses a function. With `commute`, a copy that feeds the tie of a commutable instruction
     /// is treated as part of that instruction, so that either input can take the tie.
-    pub fn compute(function: &Function, commute: bool) -> Flow {
-        let cfg = Cfg::compute(function);
-        let loops = Loops::compute(&cfg);
-        let frequencies = Frequencies::compute(function, &cfg, &loops);
+    pub fn compute(function: &Function, commute: bool, cache: &mut FlowCache) -> Flow {
+        let info = cache.get(function);
+        let (cfg, frequencies) = (info.cfg(), info.frequencies(function));
         let slots = SlotIndexes::compute(function);
-        let mut code = steps::list(function, &frequencies, commute);
-        let live_ins = needs::solve(function, &cfg, &slots, &mut code);
-        let (values, entries) = values::number(function, &cfg, &slots, &live_ins, &mut code);
+        let mut code = steps::list(function, frequencies, commute);
+        let live_ins = needs::solve(function, cfg, &slots, &mut code);
+        let (values, entries) = values::number(function, cfg, &slots, &live_ins, &mut code);
         let spans = spans::cut(function, &slots, &code, &values, &live_ins, &entries);
-        Flow { cfg, loops, frequencies, slots, code, live_ins, values, spans }
+        Flow { info, slots, code, live_ins, values, spans }
     }
 }
 

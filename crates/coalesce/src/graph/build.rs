@@ -31,7 +31,7 @@ pub(super) fn build(joiner: &Joiner<'_>) -> Result<(Graph, Vec<CopyId>), Coalesc
     for (block, inst) in function.code() {
         for vreg in function[inst].regs().filter_map(|it| it.vreg()) {
             let node = node_of(&mut graph, vreg);
-            graph.nodes[node].cost += joiner.flow.frequencies.block(block);
+            graph.nodes[node].cost += joiner.flow.info.frequencies(joiner.function()).block(block);
         }
     }
     let copies = joiner.affinities();

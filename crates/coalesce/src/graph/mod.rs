@@ -76,7 +76,8 @@ impl Graph {
         if function.stage() < Stage::Virtual {
             return Err(CoalesceError::NotLowered);
         }
-        Ok(build::build(&Joiner::new(&mut function.clone(), false, options))?.0)
+        let (function, cache) = (&mut function.clone(), &mut ralab_live::FlowCache::default());
+        Ok(build::build(&Joiner::new(function, false, options, cache))?.0)
     }
 
     /// Makes two nodes interfere. An edge from a node to itself is ignored.

@@ -24,6 +24,7 @@ mod webs;
 use std::time::Instant;
 
 use cranelift_entity::SecondaryMap;
+use ralab_live::FlowCache;
 use ralab_mir::{Function, InstData, RegOperand, VReg};
 use ralab_target::{Class, Lanes};
 
@@ -40,6 +41,7 @@ use crate::{Bound, Options, Refusal, Report};
 pub struct Joiner<'a> {
     function: &'a mut Function,
     options: &'a Options,
+    cache: &'a mut FlowCache,
     commutes: bool,
     pub(crate) flow: Flow,
     aligner: Aligner,
@@ -75,9 +77,10 @@ impl<'a> Joiner<'a> {
         function: &'a mut Function,
         commutes: bool,
         options: &'a Options,
+        cache: &'a mut FlowCache,
     ) -> Joiner<'a> {
         let start = Instant::now();
-        let flow = Flow::compute(function, commutes);
+        let flow = Flow::compute(function, commutes, cache);
         Joiner {
             report: Report { liveness: start.elapsed(), ..Report::default() },
             aligner: Aligner::new(function.machine),
@@ -85,6 +88,7 @@ impl<'a> Joiner<'a> {
             commutes,
             function,
             options,
+            cache,
             flow,
             fates: SecondaryMap::new(),
             refusals: SecondaryMap::new(),
@@ -258,7 +262,7 @@ impl<'a> Joiner<'a> {
     pub fn commit(&mut self) {
         self.rewrite();
         let start = Instant::now();
-        self.flow = Flow::compute(self.function, self.commutes);
+        self.flow = Flow::compute(self.function, self.commutes, self.cache);
         self.report.liveness += start.elapsed();
         self.webs = Webs::new(self.function, &self.flow);
         self.fates.clear();

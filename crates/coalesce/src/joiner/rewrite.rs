@@ -72,13 +72,16 @@ impl Joiner<'_> {
     }
 
     fn tidy(&mut self, sinkings: Vec<Sinking>) {
-        let hoisted =
-            if self.hoists { hoist::hoist(self.function, &self.flow.cfg) } else { Vec::new() };
+        let hoisted = if self.hoists {
+            hoist::hoist(self.function, self.flow.info.cfg())
+        } else {
+            Vec::new()
+        };
         for (inst, block) in hoisted {
             let reason = format!("only the way from bb.{} needs it", self.function[block].number);
             self.amend(inst, Outcome::Moved, &reason);
         }
-        for inst in sweep::sweep(self.function, &self.flow.cfg) {
+        for inst in sweep::sweep(self.function, self.flow.info.cfg()) {
             self.amend(inst, Outcome::Dead, super::record::DEAD);
         }
         self.sink(sinkings);

@@ -54,7 +54,7 @@ impl Joiner<'_> {
             insts.iter().rposition(|&inst| inst == it.inst).map(|at| insts.remove(at)).is_some()
         });
         let mut critical: Vec<_> = sinkings.iter().map(|it| it.edge).collect();
-        critical.retain(|edge| self.flow.cfg.predecessors(edge.1).len() > 1);
+        critical.retain(|edge| self.flow.info.cfg().predecessors(edge.1).len() > 1);
         critical.sort();
         critical.dedup();
         let middles =
@@ -84,9 +84,9 @@ impl Joiner<'_> {
         let needs = |&to: &Block| flow.live_ins[to].iter().any(|it| self.place(it.0).web == web);
         let mut consumers = function.successors(copy.block).filter(needs);
         let to = consumers.next().filter(|_| consumers.next().is_none() && is_alone)?;
-        let ratio =
-            flow.frequencies.edge(function, copy.block, to) / flow.frequencies.block(copy.block);
-        let is_gain = match flow.cfg.predecessors(to) {
+        let ratio = flow.info.frequencies(function).edge(function, copy.block, to)
+            / flow.info.frequencies(function).block(copy.block);
+        let is_gain = match flow.info.cfg().predecessors(to) {
             [_] => function[to].flags.is_empty() && to != function.entry(),
             all => ratio <= SPLIT_RATIO && function.can_split_edge(copy.block, to, all),
         };

@@ -1,7 +1,7 @@
 //! Removes the copies and moves whose results nothing reads.
 
 use cranelift_entity::EntitySet;
-use ralab_live::{LiveIntervals, Precision};
+use ralab_live::{FlowCache, LiveIntervals, Precision};
 use ralab_mir::{Function, Inst, InstData};
 use ralab_target::{Modifier, Opcode};
 use smallvec::smallvec;
@@ -10,9 +10,10 @@ use super::as_move;
 use crate::liveness::Liveness;
 
 /// Says whether anything changed, which may leave more to remove.
-pub(super) fn remove_dead_moves(function: &mut Function) -> bool {
-    let liveness = Liveness::compute(function);
-    let wholes = LiveIntervals::compute(function, &liveness.cfg, &liveness.slots, Precision::Whole);
+pub(super) fn remove_dead_moves(function: &mut Function, cache: &mut FlowCache) -> bool {
+    let liveness = Liveness::compute(function, cache);
+    let wholes =
+        LiveIntervals::compute(function, liveness.info.cfg(), &liveness.slots, Precision::Whole);
     let (mut removed, mut emptied) = (EntitySet::<Inst>::new(), Vec::new());
     for &block in &function.layout {
         for bundle in function[block].insts.chunk_by(|_, &next| function[next].bundled) {

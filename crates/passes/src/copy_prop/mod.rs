@@ -15,7 +15,7 @@
 mod dead;
 mod trace;
 
-use ralab_live::{SlotIndex, Values};
+use ralab_live::{FlowCache, SlotIndex, Values};
 use ralab_mir::{Function, Inst, RegFlags, RegOperand};
 use ralab_target::{Class, Modifier, Opcode};
 
@@ -29,9 +29,10 @@ const ROUNDS: usize = 12;
 /// Propagates the copies of a function that has no PHIs.
 pub fn propagate_copies(function: &mut Function) {
     forget_hints(function);
+    let cache = &mut FlowCache::default();
     for _ in 0..ROUNDS {
-        let has_propagated = propagate_once(function);
-        if !dead::remove_dead_moves(function) && !has_propagated {
+        let has_propagated = propagate_once(function, cache);
+        if !dead::remove_dead_moves(function, cache) && !has_propagated {
             break;
         }
     }
@@ -44,8 +45,8 @@ struct Proposal {
     sources: Vec<Source>,
 }
 
-fn propagate_once(function: &mut Function) -> bool {
-    let proposals = propose(function);
+fn propagate_once(function: &mut Function, cache: &mut FlowCache) -> bool {
+    let proposals = propose(function, cache);
     if proposals.is_empty() {
         return false;
     }
@@ -54,7 +55,7 @@ fn propagate_once(function: &mut Function) -> bool {
         let reads = sources.iter().map(|source| source.operand().with(RegFlags::IMPLICIT).into());
         scratch[*inst].operands.extend(reads);
     }
-    let Liveness { slots, intervals, .. } = Liveness::compute(&scratch);
+    let Liveness { slots, intervals, .. } = Liveness::compute(&scratch, cache);
     let values = Values::compute(&slots, &intervals);
     let mut has_changed = false;
     for Proposal { inst, position, sources } in proposals {
@@ -64,11 +65,11 @@ fn propagate_once(function: &mut Function) -> bool {
     has_changed
 }
 
-fn propose(function: &Function) -> Vec<Proposal> {
-    let liveness = Liveness::compute(function);
+fn propose(function: &Function, cache: &mut FlowCache) -> Vec<Proposal> {
+    let liveness = Liveness::compute(function, cache);
     let tracer = Tracer::new(function, &liveness);
     let mut proposals = Vec::new();
-    for &block in liveness.cfg.reverse_post_order() {
+    for &block in liveness.info.cfg().reverse_post_order() {
         for bundle in function[block].insts.chunk_by(|_, &next| function[next].bundled) {
             let &[inst] = bundle else { continue };
             for (position, input) in function[inst].indexed_regs() {

@@ -20,6 +20,7 @@
 mod parallel;
 mod split;
 
+use ralab_live::FlowCache;
 use ralab_mir::{Block, Function, Inst, Operand, Reg, RegOperand};
 use ralab_target::Opcode;
 use rustc_hash::FxHashSet;
@@ -74,13 +75,14 @@ impl PhiStrategy {
 }
 
 /// Replaces every PHI by copies.
-pub fn eliminate_phis(
+pub(crate) fn eliminate_phis(
     function: &mut Function,
     strategy: PhiStrategy,
+    cache: &mut FlowCache,
 ) -> Result<PendingEdges, LowerError> {
-    let pending = split::split_edges(function, strategy);
+    let pending = split::split_edges(function, strategy, cache);
     let mut planner = Planner {
-        liveness: Liveness::compute(function),
+        liveness: Liveness::compute(function, cache),
         strategy,
         borrowed: FxHashSet::default(),
         moves: Vec::new(),

@@ -1,6 +1,6 @@
 //! Which edges into blocks with PHIs get a block of their own.
 
-use ralab_live::Loops;
+use ralab_live::FlowCache;
 use ralab_mir::{Block, Function, RegOperand};
 
 use super::{PhiStrategy, is_late, phis};
@@ -28,12 +28,16 @@ impl PendingEdges {
     }
 }
 
-pub(super) fn split_edges(function: &mut Function, strategy: PhiStrategy) -> PendingEdges {
+pub(super) fn split_edges(
+    function: &mut Function,
+    strategy: PhiStrategy,
+    cache: &mut FlowCache,
+) -> PendingEdges {
     if strategy == PhiStrategy::NoSplit {
         return PendingEdges::default();
     }
     let predecessors = function.predecessors();
-    let judge = (strategy == PhiStrategy::SplitCritical).then(|| Judge::new(function));
+    let judge = (strategy == PhiStrategy::SplitCritical).then(|| Judge::new(function, cache));
     let mut edges = Vec::new();
     for &to in function.layout.iter().filter(|&&block| predecessors[block].len() > 1) {
         let mut sources: Vec<_> = (phis(function, to).flat_map(|phi| phi.inputs))
@@ -61,13 +65,11 @@ pub(super) fn split_edges(function: &mut Function, strategy: PhiStrategy) -> Pen
 
 struct Judge {
     liveness: Liveness,
-    loops: Loops,
 }
 
 impl Judge {
-    fn new(function: &Function) -> Judge {
-        let liveness = Liveness::compute(function);
-        Judge { loops: Loops::compute(&liveness.cfg), liveness }
+    fn new(function: &Function, cache: &mut FlowCache) -> Judge {
+        Judge { liveness: Liveness::compute(function, cache) }
     }
 
     /// A copy whose source dies at it will be joined wherever it is. If the source lives on only
@@ -75,14 +77,15 @@ impl Judge {
     /// will stay, and should not stay inside a loop that the edge leaves. A back edge is left
     /// whole, since a block on it costs a jump on every trip.
     fn pays(&self, function: &Function, from: Block, to: Block, input: &RegOperand) -> bool {
-        let around = self.loops.innermost(from);
-        if around.is_some() && around == self.loops.headed_by(to) {
+        let loops = self.liveness.info.loops();
+        let around = loops.innermost(from);
+        if around.is_some() && around == loops.headed_by(to) {
             return false;
         }
         let is_live_into =
             |block| self.liveness.is_live(function, input, self.liveness.slots.block(block).start);
         if is_live_into(to) {
-            return around.is_some_and(|around| !self.loops.contains(around, to));
+            return around.is_some_and(|around| !loops.contains(around, to));
         }
         function.successors(from).len() > WIDE_SWITCH || function.successors(from).any(is_live_into)
     }

@@ -15,6 +15,7 @@ mod replay;
 mod stretch;
 
 use cranelift_entity::EntityRef;
+use ralab_live::FlowCache;
 use ralab_mir::{Block, Function, Inst};
 
 use crate::edit::forget_hints;
@@ -26,7 +27,7 @@ use stretch::{Context, Stretch};
 /// Schedules every block of a function that has no PHIs.
 pub fn schedule(function: &mut Function) {
     let orders: Vec<_> = {
-        let liveness = Liveness::compute(function);
+        let liveness = Liveness::compute(function, &mut FlowCache::default());
         let (builder, context) = (DagBuilder::new(function), Context::new(function, &liveness));
         let long = function.layout.iter().filter(|&&block| function[block].insts.len() > 2);
         long.map(|&block| (block, reorder(&context, &builder.build(block), block))).collect()

@@ -5,6 +5,7 @@
 //! physical register, or the same PHI of a loop.
 
 use cranelift_entity::SecondaryMap;
+use ralab_live::FlowCache;
 use ralab_mir::{Function, Inst, InstData, Reg, RegOperand, VReg};
 
 use super::{Tie, class_at, fits, open_ties};
@@ -13,7 +14,7 @@ use crate::liveness::Liveness;
 /// How many copies are followed from an operand.
 const REACH: usize = 6;
 
-pub(super) fn commute_ties(function: &mut Function) {
+pub(super) fn commute_ties(function: &mut Function, cache: &mut FlowCache) {
     let target = function.target();
     let can_commute = |&inst: &Inst| {
         open_ties(&function[inst]).count() == 1
@@ -23,7 +24,7 @@ pub(super) fn commute_ties(function: &mut Function) {
     if candidates.is_empty() {
         return;
     }
-    let mut chains = Chains::new(function);
+    let mut chains = Chains::new(function, cache);
     for inst in candidates {
         let data = &function[inst];
         let tie = open_ties(data).next().expect("a candidate has a tie");
@@ -60,9 +61,10 @@ struct Chains {
 }
 
 impl Chains {
-    fn new(function: &Function) -> Chains {
+    fn new(function: &Function, cache: &mut FlowCache) -> Chains {
         let (sources, destinations) = Default::default();
-        let mut this = Chains { liveness: Liveness::compute(function), sources, destinations };
+        let mut this =
+            Chains { liveness: Liveness::compute(function, cache), sources, destinations };
         for (_, inst) in function.code() {
             let copy = function[inst].as_copy();
             let copy = copy.map(|(result, input)| Tie { position: 1, input, result });

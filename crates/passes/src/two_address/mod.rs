@@ -11,6 +11,7 @@
 mod commute;
 mod tuples;
 
+use ralab_live::FlowCache;
 use ralab_mir::{Function, Inst, InstData, Reg, RegFlags, RegOperand};
 use ralab_target::{Class, Opcode};
 use smallvec::SmallVec;
@@ -20,12 +21,15 @@ use crate::edit::{Insertions, forget_hints, mark_undefined_reads, read_of};
 
 /// Gives each tied input the register of its result, and expands the instructions that assemble
 /// tuples. The function must have no PHIs.
-pub fn lower_two_address(function: &mut Function) -> Result<(), LowerError> {
+pub(crate) fn lower_two_address(
+    function: &mut Function,
+    cache: &mut FlowCache,
+) -> Result<(), LowerError> {
     forget_hints(function);
     if tuples::expand(function)? {
-        mark_undefined_reads(function);
+        mark_undefined_reads(function, cache);
     }
-    commute::commute_ties(function);
+    commute::commute_ties(function, cache);
     let mut insertions = Insertions::default();
     for block in function.layout.clone() {
         let first_terminator = function.first_terminator(block);

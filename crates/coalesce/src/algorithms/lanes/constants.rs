@@ -45,7 +45,9 @@ pub(super) fn better_remade(joiner: &Joiner<'_>, copies: &[CopyId]) -> Secondary
         }
     }
     let flow = &joiner.flow;
-    let frequency = |inst| flow.frequencies.block(flow.slots.block_at(flow.slots.inst(inst)));
+    let frequency = |inst| {
+        flow.info.frequencies(joiner.function()).block(flow.slots.block_at(flow.slots.inst(inst)))
+    };
     let mut remade = SecondaryMap::new();
     for (inst, Constant { is_operand, exits }) in constants {
         // An operand can read a constant register directly.
