@@ -38,6 +38,7 @@ mod web;
 use std::time::Instant;
 
 use ralab_mir::{Function, Stage};
+use ralab_target::Class;
 
 pub use assignment::{Assignment, Piece};
 pub use points::{Point, Span};
@@ -103,6 +104,17 @@ pub struct Options {
     pub explain: bool,
     /// The seed for random choices.
     pub seed: u64,
+    /// The register classes to allocate in this round, or `None` for all. Virtual registers of
+    /// other classes stay as they are, and no room is kept for them, so a round should take whole
+    /// banks.
+    pub classes: Option<Vec<Class>>,
+}
+
+impl Options {
+    /// Whether this round allocates a class.
+    pub fn allocates(&self, class: Class) -> bool {
+        self.classes.as_ref().is_none_or(|classes| classes.contains(&class))
+    }
 }
 
 impl Default for Options {
@@ -117,6 +129,7 @@ impl Default for Options {
             share_slots: true,
             explain: false,
             seed: 0,
+            classes: None,
         }
     }
 }
@@ -141,8 +154,11 @@ pub enum AllocError {
     Unsupported(String),
 }
 
-/// Replaces every virtual register of a function by physical ones. The function must be past PHI
-/// elimination and two-address lowering. After an error it is unallocated but equivalent.
+/// Replaces the virtual registers of [`Options::classes`] by physical ones. The function must be
+/// past PHI elimination and two-address lowering, and may have been through earlier rounds. After
+/// an error it is unallocated but equivalent.
+///
+/// An instruction that survives, renamed or folded, keeps its index, its line and its attachments.
 pub fn allocate(
     function: &mut Function,
     allocator: &dyn Allocator,
@@ -155,7 +171,10 @@ pub fn allocate(
     if function.stage() < Stage::Virtual {
         return unsupported("PHIs and two-address instructions must be lowered first");
     }
-    prepare::prepare(function)?;
+    if options.classes.is_some() && !function.vregs.values().any(|it| options.allocates(it.class)) {
+        return Ok(Report::default());
+    }
+    prepare::prepare(function, options)?;
     let started = Instant::now();
     let problem = Problem::new(function, options);
     let liveness = started.elapsed();
@@ -163,6 +182,8 @@ pub fn allocate(
     allocator.allocate(&problem, &mut assignment)?;
     let plan = spiller::plan(&mut assignment)?;
     let mut report = Report::new(&assignment, liveness);
-    *function = rewriter::rewrite(&assignment, &plan, &mut report);
+    let edits = rewriter::rewrite(&assignment, &plan, &mut report);
+    drop(assignment);
+    edits.apply(function, options);
     Ok(report)
 }

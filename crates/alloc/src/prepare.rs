@@ -3,17 +3,19 @@
 use ralab_mir::{Block, Function, Inst, InstData, Operand, Reg, RegFlags, RegOperand, VReg};
 use ralab_target::{Opcode, PReg};
 
-use crate::AllocError;
+use crate::{AllocError, Options};
 
-pub(crate) fn prepare(function: &mut Function) -> Result<(), AllocError> {
+pub(crate) fn prepare(function: &mut Function, options: &Options) -> Result<(), AllocError> {
     for at in 0..function.layout.len() {
         let block = function.layout[at];
-        unbundle(function, block)?;
+        unbundle(function, block, options)?;
         for position in (0..function[block].insts.len()).rev() {
             let inst = function[block].insts[position];
             match function[inst].opcode {
-                Opcode::SUBREG_TO_REG => lower_subreg_to_reg(function, inst),
-                Opcode::INLINEASM_BR => pin_asm_goto_results(function, block, inst)?,
+                Opcode::SUBREG_TO_REG if !is_for_later(function, inst, options) => {
+                    lower_subreg_to_reg(function, inst);
+                }
+                Opcode::INLINEASM_BR => pin_asm_goto_results(function, block, inst, options)?,
                 _ => {}
             }
         }
@@ -21,20 +23,34 @@ pub(crate) fn prepare(function: &mut Function) -> Result<(), AllocError> {
     Ok(())
 }
 
+fn vregs(function: &Function, inst: Inst) -> impl Iterator<Item = VReg> {
+    function[inst].regs().filter_map(RegOperand::vreg)
+}
+
+/// Whether an instruction names a virtual register that a later round will allocate.
+fn is_for_later(function: &Function, inst: Inst, options: &Options) -> bool {
+    vregs(function, inst).any(|vreg| !options.allocates(function[vreg].class))
+}
+
 /// Takes bundles of copies apart. Other bundles may stay only if there is nothing to allocate.
-fn unbundle(function: &mut Function, block: Block) -> Result<(), AllocError> {
+fn unbundle(function: &mut Function, block: Block, options: &Options) -> Result<(), AllocError> {
     if !function[block].insts.iter().any(|&inst| function[inst].bundled) {
         return Ok(());
     }
     let insts = function[block].insts.clone();
     let bundles: Vec<_> = insts.chunk_by(|_, &next| function[next].bundled).collect();
     for bundle in bundles.into_iter().filter(|bundle| bundle.len() > 1) {
+        let has_work = (bundle.iter().flat_map(|&inst| vregs(function, inst)))
+            .any(|vreg| options.allocates(function[vreg].class));
+        if !has_work && options.classes.is_some() {
+            continue;
+        }
         if bundle.iter().all(|&inst| function[inst].opcode == Opcode::COPY) {
             for &inst in bundle {
                 function[inst].bundled = false;
                 function[inst].regs_mut().for_each(|it| it.flags.remove(RegFlags::INTERNAL));
             }
-        } else if bundle.iter().flat_map(|&it| function[it].regs()).any(|it| it.vreg().is_some()) {
+        } else if has_work {
             let first = function.display_inst(bundle[0]);
             let cause = format!("the bundle at `{first}` has virtual registers");
             return Err(AllocError::Unsupported(cause));
@@ -74,7 +90,12 @@ fn lower_subreg_to_reg(function: &mut Function, inst: Inst) {
 /// Nothing can be placed between an `asm goto` and a target that has other ways in, so a result
 /// cannot be spilled or moved on that edge. Such a result travels in a fixed register instead: it
 /// is copied out on both sides, and copied in on the target's other edges.
-fn pin_asm_goto_results(function: &mut Function, from: Block, asm: Inst) -> Result<(), AllocError> {
+fn pin_asm_goto_results(
+    function: &mut Function,
+    from: Block,
+    asm: Inst,
+    options: &Options,
+) -> Result<(), AllocError> {
     let predecessors = function.predecessors();
     let is_target = |&to: &Block| function[asm].operands.contains(&Operand::Block(to));
     let targets: Vec<_> = function.successors(from).filter(is_target).collect();
@@ -85,7 +106,11 @@ fn pin_asm_goto_results(function: &mut Function, from: Block, asm: Inst) -> Resu
     let edges: Vec<_> = (targets.iter())
         .flat_map(|&to| predecessors[to].iter().map(move |&other| (other, to)))
         .collect();
-    while let Some(vreg) = { function[asm].defs().find_map(RegOperand::vreg) } {
+    let next_result = |function: &Function| {
+        let mut results = function[asm].defs().filter_map(RegOperand::vreg);
+        results.find(|&vreg| options.allocates(function[vreg].class))
+    };
+    while let Some(vreg) = next_result(function) {
         let reg = free_on_edges(function, vreg, &edges).ok_or_else(|| too_few(function, asm))?;
         for &(other, to) in &edges {
             pin_on_edge(function, other, to, vreg, reg);

@@ -19,6 +19,9 @@ pub struct Report {
     pub decisions: Vec<Decision>,
     /// Why each instruction that was added or folded is there. Likewise only on request.
     pub reasons: Vec<(Inst, String)>,
+    /// Each instruction that repeats a definition, with the instruction of the input that it
+    /// repeats. Either may have been dropped from the code as dead.
+    pub rematerialised: Vec<(Inst, Inst)>,
 }
 
 /// A lower bound on the weighted cost of spills and reloads.
@@ -66,7 +69,7 @@ impl Report {
             liveness,
             bound: assignment.bound().cloned(),
             decisions: explained.map(|value| Decision::new(assignment, value.vreg())).collect(),
-            reasons: Vec::new(),
+            ..Report::default()
         }
     }
 }

@@ -16,9 +16,9 @@ mod operands;
 mod program;
 mod registers;
 
-use ralab_alloc::AllocError;
+use ralab_alloc::{AllocError, Options};
 use ralab_live::Cfg;
-use ralab_mir::{Function, InstData, Operand, RegFlags, Stage};
+use ralab_mir::{Function, InstData, Operand, RegFlags, RegOperand, Stage};
 use ralab_target::Opcode;
 use regalloc2::RegallocOptions;
 
@@ -38,6 +38,23 @@ pub fn allocate(function: &mut Function) -> Result<(), AllocError> {
         .map_err(|error| unsupported(format_args!("it gave up with {error}")))?;
     *function = emit::emit(&input, &cfg, &file, &program, &output)?;
     Ok(())
+}
+
+/// Like [`allocate`], for a round that takes [`Options::classes`]. regalloc2 has no rounds, so this
+/// one must have nothing to do or everything.
+pub fn allocate_round(function: &mut Function, options: &Options) -> Result<(), AllocError> {
+    let named = function.code().flat_map(|(_, inst)| function[inst].regs());
+    let (mut has_work, mut leaves_work) = (false, false);
+    for vreg in named.filter_map(RegOperand::vreg) {
+        let is_in_round = options.allocates(function[vreg].class);
+        has_work |= is_in_round;
+        leaves_work |= !is_in_round;
+    }
+    match (has_work, leaves_work) {
+        (true, true) => Err(unsupported("only some of its classes are to be allocated")),
+        (false, _) if options.classes.is_some() => Ok(()),
+        _ => allocate(function),
+    }
 }
 
 fn unsupported(cause: impl std::fmt::Display) -> AllocError {

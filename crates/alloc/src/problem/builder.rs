@@ -61,7 +61,8 @@ impl Builder<'_> {
         let (function, target) = (self.function, self.function.target());
         let class = function[vreg].class;
         let (first_stretch, first_occurrence) = (values.stretches.len(), values.occurrences.len());
-        let mut mentions = mentions.peekable();
+        let is_in_round = self.options.allocates(class);
+        let mut mentions = mentions.filter(|_| is_in_round).peekable();
         if mentions.peek().is_some() {
             self.find_stretches(vreg, &mut values.stretches);
         }
@@ -84,6 +85,7 @@ impl Builder<'_> {
         let grains = target.grains(class).len();
         values.data.push(ValueData {
             class,
+            is_in_round,
             order: function.machine.order(class),
             stretches: first_stretch as u32..values.stretches.len() as u32,
             occurrences: first_occurrence as u32..values.occurrences.len() as u32,

@@ -23,7 +23,8 @@ pub(super) fn find(function: &Function, values: &Values, value: Value<'_>) -> Op
     let derivation = candidate(function, value)?;
     let base = values.get(derivation.base);
     let mut writes = base.occurrences().iter().filter(|it| !it.writes.is_empty());
-    let is_stable = base.occurrences().len() <= MOST_OCCURRENCES
+    // A base that waits for a later round has no occurrences.
+    let is_stable = (1..=MOST_OCCURRENCES).contains(&base.occurrences().len())
         && writes.all(|write| value.stretches_in(write.span).next().is_none());
     // The spiller settles bases first, so none is derived itself.
     let is_plain =

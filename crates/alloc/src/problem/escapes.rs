@@ -105,8 +105,11 @@ pub(super) fn find(
     for occurrence in occurrences {
         let data = &function[occurrence.inst];
         let is_alone = !function.flags(occurrence.inst).contains(OpcodeFlags::TERMINATOR);
+        // No spill form or definition is known to suit the class that such a partner ends in.
+        let has_later_partner = matches!(occurrence.copied_with(), Some(Reg::Virtual(other))
+            if !options.allocates(function[other].class));
         let escape = match remat {
-            _ if !is_alone => None,
+            _ if !is_alone || has_later_partner => None,
             Some(remat) if remat.def == occurrence.inst => Some(Escape::Drop),
             Some(remat) => recompute(function, data, remat),
             None if data.opcode == Opcode::IMPLICIT_DEF && occurrence.reads.is_empty() => {
@@ -232,7 +235,8 @@ fn fold(
 ) -> Option<Escape> {
     let target = function.target();
     let folds = target.folds(data.opcode);
-    if folds.is_empty() {
+    // An instruction has room for one slot, and an earlier round may have taken it.
+    if folds.is_empty() || data.slot_access.is_some() {
         return None;
     }
     let is_own = |operand: &RegOperand| {

@@ -75,7 +75,13 @@ impl<'a> Problem<'a> {
         &self.timeline
     }
 
-    /// Every virtual register that is live somewhere.
+    /// Whether a virtual register is allocated in this round.
+    #[inline]
+    pub(crate) fn allocates(&self, vreg: VReg) -> bool {
+        self.values.data[vreg.as_u32() as usize].is_in_round
+    }
+
+    /// Every virtual register of this round that is live somewhere.
     pub fn values(&self) -> impl Iterator<Item = Value<'_>> {
         let all = self.function.vregs.keys().map(|vreg| self.value(vreg));
         all.filter(|value| !value.stretches().is_empty())

@@ -61,6 +61,8 @@ pub(crate) struct Partner {
 #[derive(Clone)]
 pub(super) struct ValueData {
     pub class: Class,
+    /// Whether this round allocates it. If not, it has no stretches and no occurrences.
+    pub is_in_round: bool,
     pub order: &'static [PReg],
     pub stretches: Range<u32>,
     pub occurrences: Range<u32>,

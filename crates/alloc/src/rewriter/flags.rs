@@ -7,8 +7,14 @@ use bitvec::prelude::*;
 use ralab_mir::{Block, EntityRef, Function, Inst, InstData, RegFlags, RegOperand};
 use ralab_target::{Machine, OpcodeFlags, PReg, Target};
 
-/// Instructions from index `first_added` on were made by the rewriter.
-pub(super) fn set(function: &mut Function, first_added: usize, removes_dead: bool) {
+/// Instructions from index `first_added` on, and slots from `first_slot` on, were made by the
+/// rewriter.
+pub(super) fn set(
+    function: &mut Function,
+    first_added: usize,
+    first_slot: usize,
+    removes_dead: bool,
+) {
     let target = function.target();
     let mut live =
         Live { target, machine: function.machine, units: bitvec![0; target.unit_count()] };
@@ -25,15 +31,17 @@ pub(super) fn set(function: &mut Function, first_added: usize, removes_dead: boo
                 .for_each(|exit| live.enter(function, exit.1));
             let data = &function[inst];
             let is_ours = inst.index() >= first_added
-                || data.slot_access.is_some()
+                || data.slot_access.is_some_and(|it| it.slot.index() >= first_slot)
                 || function.flags(inst).contains(OpcodeFlags::REMAT)
                 || data.as_copy().is_some();
-            if removes_dead && is_ours && !data.bundled && !function.has_effects(inst) {
+            // The uses of a later round's registers stay as they are.
+            let is_settled = || !data.bundled && data.regs().all(|it| it.vreg().is_none());
+            if removes_dead && is_ours && is_settled() && !function.has_effects(inst) {
                 if data.defs().all(|result| !live.needs(result)) {
                     continue;
                 }
                 if let Some(&next) = kept.last()
-                    && let Some(copied) = forward_into_spill(function, inst, next)
+                    && let Some(copied) = forward_into_spill(function, inst, next, first_slot)
                 {
                     live.set(copied, false);
                     live.step(&mut function[next]);
@@ -55,11 +63,18 @@ fn early_exits(function: &Function, block: Block) -> Vec<(Inst, Block)> {
 
 /// If `next` spills the result of `copy` and kills it, makes it spill the source instead, and
 /// gives the register that is no longer needed.
-fn forward_into_spill(function: &mut Function, copy: Inst, next: Inst) -> Option<PReg> {
+fn forward_into_spill(
+    function: &mut Function,
+    copy: Inst,
+    next: Inst,
+    first_slot: usize,
+) -> Option<PReg> {
     let target = function.target();
     let (to, from) = function[copy].as_copy().filter(|_| function[copy].operands.len() == 2)?;
     let (copied, source) = (to.preg()?, from.preg().filter(|_| from.is_read())?);
-    function[next].slot_access.filter(|access| access.stores && !access.loads)?;
+    function[next]
+        .slot_access
+        .filter(|it| it.stores && !it.loads && it.slot.index() >= first_slot)?;
     let own: Vec<_> = function[next].indexed_regs().filter(|(_, it)| it.reg == to.reg).collect();
     let &[(at, operand)] = own.as_slice() else { return None };
     let class = target

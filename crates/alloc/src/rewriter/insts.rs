@@ -1,20 +1,25 @@
 //! One instruction at a time: renamed, folded, or made from a form.
 
 use ralab_mir::{
-    Inst, InstData, MemoryFlags, Operand, RegFlags, RegOperand, SlotAccess, StackObject, VReg,
+    Inst, InstData, MemoryFlags, Operand, Reg, RegFlags, RegOperand, SlotAccess, StackObject, VReg,
 };
 use ralab_target::{Fold, OpcodeFlags, PReg, Piece, SpillForm, SubReg};
 
 use super::Rewriter;
+use super::edits::Rename;
 use crate::problem::Escape;
 use crate::{Occurrence, Point, Span};
 
 impl Rewriter<'_> {
-    /// Rewrites the instruction at `early`, and gives it back unless it has become needless.
-    pub(super) fn rewrite_inst(&mut self, inst: Inst, early: Point) -> Option<Inst> {
+    /// Rewrites the instruction at `early`, and tells whether it is still needed.
+    pub(super) fn rewrite_inst(&mut self, inst: Inst, early: Point) -> bool {
+        let data = &self.problem.function()[inst];
+        let first = self.edits.renames.len();
         let (mut escaped, mut valueless) = (None, Vec::new());
-        for (at, operand) in self.problem.function()[inst].indexed_regs() {
-            let Some(vreg) = operand.vreg() else { continue };
+        for (at, operand) in data.indexed_regs() {
+            let Some(vreg) = operand.vreg().filter(|&it| self.problem.allocates(it)) else {
+                continue;
+            };
             let is_valueless = !operand.is_def() && !self.has_value(operand, vreg, early);
             if is_valueless && operand.tied_to.is_none() {
                 valueless.push((at, vreg));
@@ -27,17 +32,35 @@ impl Rewriter<'_> {
             }
             let occurrence = &self.problem.value(vreg).occurrences_in(Span::at(point))[0];
             if occurrence.escape == Escape::Drop {
-                return None;
+                self.edits.renames.truncate(first);
+                return false;
             }
             escaped = Some((vreg, *operand, occurrence));
         }
-        valueless.into_iter().for_each(|(at, vreg)| self.rename_valueless(inst, at, vreg));
-        if let Some((vreg, operand, occurrence)) = escaped {
-            self.escape(inst, vreg, operand, occurrence, early);
+        for (at, vreg) in valueless {
+            let reg = self.any_register(&self.renamed(inst, first), vreg);
+            self.rename(inst, at, reg, true);
         }
-        let data = &self.out[inst];
-        let is_identity = data.as_copy().is_some_and(|(to, from)| to.reg == from.reg);
-        (!is_identity || data.bundled).then_some(inst)
+        if let Some((vreg, operand, occurrence)) = escaped {
+            let renamed = self.renamed(inst, first);
+            self.edits.renames.truncate(first);
+            return self.escape(inst, &renamed, vreg, operand, occurrence, early);
+        }
+        let Some((to, from)) = data.as_copy().filter(|_| !data.bundled) else { return true };
+        let register = |at, old: RegOperand| {
+            let new = self.edits.renames[first..].iter().find(|it| it.position == Some(at));
+            new.map_or(old.reg, |it| it.operand.reg)
+        };
+        let to = register(0, to);
+        // A copy within a register of a later round may move lanes, and is not ours to judge.
+        to != register(1, from) || matches!(to, Reg::Virtual(_))
+    }
+
+    /// An instruction with its renames, which start at `first`.
+    fn renamed(&self, inst: Inst, first: usize) -> InstData {
+        let mut data = self.problem.function()[inst].clone();
+        self.edits.renames[first..].iter().for_each(|rename| rename.apply(&mut data));
+        data
     }
 
     /// Whether an input reads anything.
@@ -49,18 +72,19 @@ impl Rewriter<'_> {
 
     /// Puts the operand's part of `reg` in its place.
     fn rename(&mut self, inst: Inst, at: usize, reg: PReg, is_valueless: bool) {
-        let is_fixed = self.out.flags(inst).contains(OpcodeFlags::FIXED_REGISTERS);
-        let old = *self.out[inst].operands[at].as_reg().expect("a register operand");
+        let function = self.problem.function();
+        let is_fixed = function.flags(inst).contains(OpcodeFlags::FIXED_REGISTERS);
+        let old = *function[inst].operands[at].as_reg().expect("a register operand");
         let (mut new, wider) = self.physical(old, reg);
         new.flags.set(RegFlags::UNDEF, is_valueless);
         new.flags.set(RegFlags::RENAMABLE, !is_fixed);
-        self.out[inst].operands[at] = new.into();
-        self.out[inst].operands.extend(wider);
+        self.edits.renames.push(Rename { inst, position: Some(at as u32), operand: new });
+        self.edits.renames.extend(wider.map(|operand| Rename { inst, position: None, operand }));
     }
 
     /// An operand of a value that is in `reg`. A result that zeroes the rest of its register comes
     /// with a mention of that, so that later passes keep the zeroes.
-    fn physical(&self, operand: RegOperand, reg: PReg) -> (RegOperand, Option<Operand>) {
+    fn physical(&self, operand: RegOperand, reg: PReg) -> (RegOperand, Option<RegOperand>) {
         let (function, target) = (self.problem.function(), self.problem.target());
         let renamed = |reg: PReg| RegOperand { reg: reg.into(), subreg: SubReg::WHOLE, ..operand };
         if operand.subreg.is_whole() {
@@ -69,35 +93,33 @@ impl Rewriter<'_> {
         let named = target.part(reg, function.lanes(&operand)).expect("a class has its indices");
         let wider = target.part(reg, function.written_lanes(&operand));
         let wider = wider.filter(|&wider| operand.is_def() && wider != named);
-        (
-            renamed(named),
-            wider.map(|wider| RegOperand::write(wider).with(RegFlags::IMPLICIT).into()),
-        )
+        (renamed(named), wider.map(|wider| RegOperand::write(wider).with(RegFlags::IMPLICIT)))
     }
 
     /// An input with no value can be in any register that no early-clobber result is in.
-    fn rename_valueless(&mut self, inst: Inst, at: usize, vreg: VReg) {
+    fn any_register(&self, renamed: &InstData, vreg: VReg) -> PReg {
         let (function, target) = (self.problem.function(), self.problem.target());
         let class = function[vreg].class;
-        let clobbered = self.out[inst].defs().filter(|result| result.is_early_clobber());
+        let clobbered = renamed.defs().filter(|result| result.is_early_clobber());
         let clobbered: Vec<_> = clobbered.filter_map(RegOperand::preg).collect();
         let is_apart = |&reg: &PReg| !clobbered.iter().any(|&other| target.overlap(reg, other));
         let mut any =
             function.machine.order(class).iter().chain(&target.class(class).registers).copied();
-        let reg = any.clone().find(is_apart).or_else(|| any.next()).expect("a class has registers");
-        self.rename(inst, at, reg, true);
+        any.clone().find(is_apart).or_else(|| any.next()).expect("a class has registers")
     }
 
-    /// Makes an instruction do without a register for `operand`.
+    /// Makes an instruction do without a register for `operand`, and tells whether it is still needed.
     fn escape(
         &mut self,
         inst: Inst,
+        old: &InstData,
         vreg: VReg,
         operand: RegOperand,
         occurrence: &Occurrence,
         early: Point,
-    ) {
-        let (old, lanes) = (&self.out[inst], self.problem.function().lanes(&operand));
+    ) -> bool {
+        let function = self.problem.function();
+        let lanes = function.lanes(&operand);
         let other_side = || {
             let copy = old.as_copy().expect("only a copy has another side");
             if operand.is_def() { copy.1 } else { copy.0 }
@@ -109,13 +131,14 @@ impl Rewriter<'_> {
                 (data, old.operands.len(), "folded access to")
             }
             Escape::Transfer(class) => {
-                let form = self.out.machine.spill_form(class).expect("chosen for its spill form");
+                let form = function.machine.spill_form(class).expect("chosen for its spill form");
                 let action =
                     if operand.is_def() { "copy made a spill of" } else { "copy made a reload of" };
                 (self.slot_access(form, other_side(), self.slot(vreg, lanes)), 2, action)
             }
             Escape::Recompute => {
                 let to = other_side().preg().expect("the other side is renamed");
+                self.note_remat(inst, vreg);
                 (
                     self.recomputed(vreg, to, operand.subreg.is_whole(), early),
                     2,
@@ -125,8 +148,11 @@ impl Rewriter<'_> {
             Escape::None | Escape::Drop => unreachable!("the spiller gives {vreg} a register here"),
         };
         data.operands.extend(old.operands.iter().skip(listed).copied());
-        self.out[inst] = InstData { line: old.line, ..data };
+        let is_identity = data.as_copy().is_some_and(|(to, from)| to.reg == from.reg);
+        let data = InstData { line: old.line, attachments: old.attachments, ..data };
+        self.edits.replaced.push((inst, data));
         self.explain(inst, vreg, action);
+        !is_identity
     }
 
     fn folded(
@@ -210,7 +236,7 @@ impl Rewriter<'_> {
             data.regs_mut().find(|it| it.vreg() == Some(vreg)).expect("it names the value");
         let (new, wider) = self.physical(*operand, reg);
         *operand = RegOperand { flags: (new.flags - RegFlags::UNDEF) | RegFlags::RENAMABLE, ..new };
-        data.operands.extend(wider);
+        data.operands.extend(wider.map(Operand::Reg));
         data
     }
 }

@@ -4,39 +4,44 @@ use ralab_mir::{Block, EntityRef, Function, Inst, RegOperand};
 use ralab_target::PReg;
 
 use crate::spiller::Plan;
-use crate::{Assignment, Value};
+use crate::{Assignment, Problem, Value};
 
-/// Adds the registers that values are in when each block is entered, after any edge code.
-pub(super) fn set(out: &mut Function, assignment: &Assignment<'_>, plan: &Plan) {
-    add_fixed(out, assignment);
+/// The registers that are live into each block, after any edge code, and that it may not list yet.
+pub(super) fn find(assignment: &Assignment<'_>, plan: &Plan) -> Vec<(Block, PReg)> {
+    let mut found = plan.live_ins.clone();
+    find_fixed(assignment.problem(), &mut found);
     for value in assignment.problem().values() {
         if let Some(reg) = assignment.whole(value.vreg()) {
-            add_whole(out, assignment, value, reg);
+            find_whole(assignment.problem(), value, reg, &mut found);
         }
     }
-    for &(block, reg) in &plan.live_ins {
-        out[block].live_ins.push((reg, None));
+    found
+}
+
+pub(super) fn add(function: &mut Function, live_ins: &[(Block, PReg)]) {
+    for &(block, reg) in live_ins {
+        function[block].live_ins.push((reg, None));
     }
-    for block in out.blocks.values_mut() {
+    for block in function.blocks.values_mut() {
         block.live_ins.sort_unstable();
         block.live_ins.dedup();
     }
 }
 
-fn add_whole(out: &mut Function, assignment: &Assignment<'_>, value: Value<'_>, reg: PReg) {
-    let (timeline, target) = (assignment.problem().timeline(), assignment.problem().target());
+fn find_whole(problem: &Problem<'_>, value: Value<'_>, reg: PReg, found: &mut Vec<(Block, PReg)>) {
+    let (timeline, target) = (problem.timeline(), problem.target());
     for stretch in value.stretches() {
         let mut point = stretch.span.start;
         while point < stretch.span.end {
             let block = timeline.block_at(point);
             if timeline.block(block).start == point {
-                let grains =
-                    target.grains(value.class()).iter().filter(|it| it.overlaps(stretch.lanes));
-                match stretch.lanes == target.lanes(value.class()) {
-                    true => out[block].live_ins.push((reg, None)),
-                    false => out[block]
-                        .live_ins
-                        .extend(grains.map(|&it| (target.part(reg, it).unwrap_or(reg), None))),
+                if !value.is_tuple() || stretch.lanes == target.lanes(value.class()) {
+                    found.push((block, reg));
+                } else {
+                    // The dead parts of a tuple may hold other values.
+                    let parts = target.grains(value.class()).iter();
+                    let live = parts.filter(|it| it.overlaps(stretch.lanes));
+                    found.extend(live.map(|&it| (block, target.part(reg, it).unwrap_or(reg))));
                 }
             }
             point = timeline.block(block).end;
@@ -46,18 +51,17 @@ fn add_whole(out: &mut Function, assignment: &Assignment<'_>, value: Value<'_>, 
 
 /// A hand-written file may leave out physical registers that are live across blocks. Each is
 /// listed as the widest that the code reads.
-fn add_fixed(out: &mut Function, assignment: &Assignment<'_>) {
-    let problem = assignment.problem();
-    let (function, target) = (problem.function(), problem.target());
+fn find_fixed(problem: &Problem<'_>, found: &mut Vec<(Block, PReg)>) {
+    let (function, target, fixed) = (problem.function(), problem.target(), &problem.fixed);
     let mut widest: Option<Vec<Option<PReg>>> = None;
     for &block in &function.layout {
-        let start = problem.timeline().block(block).start;
-        for &cell in
-            problem.fixed.cells.iter().filter(|&&it| problem.fixed.live(it).contains(start))
-        {
-            if !out[block].live_ins.iter().any(|listed| target.cells(listed.0).contains(&cell)) {
+        let (start, first) = (problem.timeline().block(block).start, found.len());
+        for &cell in fixed.cells.iter().filter(|&&it| fixed.live(it).contains(start)) {
+            let listed = function[block].live_ins.iter().map(|it| it.0);
+            let mut listed = listed.chain(found[first..].iter().map(|it| it.1));
+            if !listed.any(|reg| target.cells(reg).contains(&cell)) {
                 let widest = widest.get_or_insert_with(|| widest_read(function));
-                out[block].live_ins.extend(widest[cell.index()].map(|reg| (reg, None)));
+                found.extend(widest[cell.index()].map(|reg| (block, reg)));
             }
         }
     }

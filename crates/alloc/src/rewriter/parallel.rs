@@ -64,7 +64,11 @@ impl Rewriter<'_> {
                 }
                 (_, None) => unreachable!("only a register is stored"),
             };
-            list.push(self.add(data, vreg, action));
+            let inst = self.add(data, vreg, action);
+            list.push(inst);
+            if matches!(transfer.from, Source::Constant | Source::Base(_)) {
+                self.note_remat(inst, vreg);
+            }
         }
         self.emit_moves(moves, [before, after], code, &mut arrivals);
         code.extend(arrivals.into_iter().chain(derived));
@@ -105,7 +109,7 @@ impl Rewriter<'_> {
             } else {
                 let form =
                     transfer.part.form.expect("a class that can be allocated can be spilled");
-                let slot = self.out.add_spill_slot(form);
+                let slot = self.add_slot(form);
                 code.push(self.add(
                     self.slot_access(form, input(from), slot),
                     transfer.vreg,

@@ -21,7 +21,8 @@ struct Contents {
     slots: FxHashMap<StackObject, (Content, PReg)>,
 }
 
-pub(super) fn remove_redundant(function: &mut Function) {
+/// Stack objects before `first_slot` are the input's, and their spills and reloads are left alone.
+pub(super) fn remove_redundant(function: &mut Function, first_slot: usize) {
     let target = function.target();
     let units = vec![0; target.unit_count()];
     let mut contents = Contents { target, units, floor: 1, next: 1, slots: FxHashMap::default() };
@@ -30,7 +31,7 @@ pub(super) fn remove_redundant(function: &mut Function) {
         contents.forget();
         let mut insts = std::mem::take(&mut function[block].insts);
         insts.retain(|&inst| {
-            let transfer = as_transfer(function, &function[inst]);
+            let transfer = as_transfer(function, &function[inst], first_slot);
             contents.keeps(transfer, &mut function[inst])
         });
         function[block].insts = insts;
@@ -51,7 +52,7 @@ fn are_alike(target: &Target, a: PReg, b: PReg) -> bool {
 }
 
 /// What an instruction moves, if it moves all of a register and does nothing else.
-fn as_transfer(function: &Function, data: &InstData) -> Option<Transfer> {
+fn as_transfer(function: &Function, data: &InstData, first_slot: usize) -> Option<Transfer> {
     let (target, machine) = (function.target(), function.machine);
     let plain =
         |it: RegOperand| it.preg().filter(|&reg| !it.is_undef() && !machine.is_reserved(reg));
@@ -59,7 +60,7 @@ fn as_transfer(function: &Function, data: &InstData) -> Option<Transfer> {
         let (to, from) = (plain(to)?, plain(from)?);
         return are_alike(target, to, from).then_some(Transfer::Copy { to, from });
     }
-    let access = data.slot_access.filter(|access| access.offset == 0)?;
+    let access = data.slot_access.filter(|it| it.offset == 0 && it.slot.index() >= first_slot)?;
     let value = data.regs().next().copied().and_then(plain)?;
     let form = machine.spill_form(target.class_of(value)?)?;
     match data.defs().count() {
@@ -142,7 +143,11 @@ impl Contents {
         if self.of(holder) == content {
             let [to, from] =
                 [to, holder].map(|reg| RegOperand::read(reg).with(RegFlags::RENAMABLE));
-            *data = InstData { line: data.line, ..InstData::copy(to, from) };
+            *data = InstData {
+                line: data.line,
+                attachments: data.attachments,
+                ..InstData::copy(to, from)
+            };
         }
         let is_new = self.brings(to, &content);
         self.slots.insert(slot, (content, to));

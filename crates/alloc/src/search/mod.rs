@@ -134,7 +134,9 @@ impl<'a> Run<'a> {
     fn offer(&mut self, assignment: &Assignment<'a>) -> Result<[f64; 3], AllocError> {
         let mut finished = assignment.clone();
         let plan = spiller::plan(&mut finished)?;
-        let function = rewriter::rewrite(&finished, &plan, &mut Report::default());
+        let mut function = self.problem.function().clone();
+        let edits = rewriter::rewrite(&finished, &plan, &mut Report::default());
+        edits.apply(&mut function, self.problem.options());
         let score = match self.objective {
             Objective::Cost => [0.0, 0.0, ralab_measure::count_costs(&function)[Measure::Cost]],
             Objective::Registers => {
