@@ -37,6 +37,7 @@ mod web;
 
 use std::time::Instant;
 
+use ralab_live::FlowCache;
 use ralab_mir::{Function, Stage};
 use ralab_target::Class;
 
@@ -164,6 +165,17 @@ pub fn allocate(
     allocator: &dyn Allocator,
     options: &Options,
 ) -> Result<Report, AllocError> {
+    allocate_with(function, allocator, options, &mut FlowCache::default())
+}
+
+/// [`allocate`], with the control-flow analyses that earlier steps have left in `cache`.
+#[doc(hidden)]
+pub fn allocate_with(
+    function: &mut Function,
+    allocator: &dyn Allocator,
+    options: &Options,
+    cache: &mut FlowCache,
+) -> Result<Report, AllocError> {
     let unsupported = |cause: &str| Err(AllocError::Unsupported(cause.to_owned()));
     if !function.target().can_allocate() {
         return unsupported("the target has no register limit, so it can only be coalesced");
@@ -176,7 +188,7 @@ pub fn allocate(
     }
     prepare::prepare(function, options)?;
     let started = Instant::now();
-    let problem = Problem::new(function, options);
+    let problem = Problem::new(function, options, cache.get(function));
     let liveness = started.elapsed();
     let mut assignment = Assignment::new(&problem);
     allocator.allocate(&problem, &mut assignment)?;

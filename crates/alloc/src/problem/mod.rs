@@ -7,7 +7,9 @@ mod fixed;
 mod timeline;
 mod values;
 
-use ralab_live::{Cfg, FixedIntervals, Frequencies, LiveIntervals, Loops, Precision, SlotIndexes};
+use std::sync::Arc;
+
+use ralab_live::{Cfg, CfgInfo, FixedIntervals, LiveIntervals, Loops, Precision, SlotIndexes};
 use ralab_mir::{Function, VReg};
 use ralab_target::{OpcodeFlags, PReg, Target};
 
@@ -24,25 +26,26 @@ use crate::{Options, Point};
 pub struct Problem<'a> {
     function: &'a Function,
     options: &'a Options,
-    cfg: Cfg,
-    loops: Loops,
+    flow: Arc<CfgInfo>,
     timeline: Timeline,
     pub(crate) fixed: Fixed,
     values: values::Values,
 }
 
 impl<'a> Problem<'a> {
-    pub(crate) fn new(function: &'a Function, options: &'a Options) -> Problem<'a> {
-        let cfg = Cfg::compute(function);
-        let loops = Loops::compute(&cfg);
-        let frequencies = Frequencies::compute(function, &cfg, &loops);
+    pub(crate) fn new(
+        function: &'a Function,
+        options: &'a Options,
+        flow: Arc<CfgInfo>,
+    ) -> Problem<'a> {
+        let (cfg, frequencies) = (flow.cfg(), flow.frequencies(function));
         let slots = SlotIndexes::compute(function);
         let precision = Precision::lanes(options.lanes && options.partial_spills);
-        let intervals = LiveIntervals::compute(function, &cfg, &slots, precision);
-        let timeline = Timeline::new(function, &cfg, &frequencies);
+        let intervals = LiveIntervals::compute(function, cfg, &slots, precision);
+        let timeline = Timeline::new(function, cfg, frequencies);
         let fixed = Fixed::new(function, &FixedIntervals::compute(function, &slots));
         let values = values::Values::new(function, options, &timeline, &intervals, &fixed);
-        Problem { function, options, cfg, loops, timeline, fixed, values }
+        Problem { function, options, flow, timeline, fixed, values }
     }
 
     /// The function.
@@ -62,12 +65,12 @@ impl<'a> Problem<'a> {
 
     /// Its control-flow graph.
     pub fn cfg(&self) -> &Cfg {
-        &self.cfg
+        self.flow.cfg()
     }
 
     /// Its loops.
     pub fn loops(&self) -> &Loops {
-        &self.loops
+        self.flow.loops()
     }
 
     /// Its blocks and instructions as points.
