@@ -62,11 +62,7 @@ fn unbundle(function: &mut Function, block: Block, options: &Options) -> Result<
 /// `%wide = SUBREG_TO_REG 0, %narrow, index` is a copy into a part. The rest stays zero because
 /// values are only ever moved, spilled and reloaded by whole registers of their bank.
 fn lower_subreg_to_reg(function: &mut Function, inst: Inst) {
-    let [Operand::Reg(wide), _, Operand::Reg(narrow), Operand::SubReg(index), ..] =
-        function[inst].operands[..]
-    else {
-        return;
-    };
+    let Some((wide, narrow, index)) = function[inst].as_subreg_to_reg() else { return };
     let target = function.target();
     let destination = match wide.reg {
         Reg::Virtual(vreg) => {

@@ -1,8 +1,7 @@
 //! The statements that fill a block.
 
-use ralab_mir::{Operand, Operands, RegFlags, RegOperand};
+use ralab_mir::{InstData, Operand, Operands, RegFlags, RegOperand};
 use ralab_target::{Class, Lanes, Opcode};
-use smallvec::smallvec;
 
 use crate::builder::Builder;
 use crate::catalog::Trait;
@@ -275,13 +274,8 @@ impl Builder<'_> {
         let Some(operation) = operation.filter(fits) else { return };
         let inst = self.operate(operation, &[]);
         let (narrow, wide) = (self.result(inst, 0), self.function.add_vreg(class));
-        let operands = smallvec![
-            RegOperand::write(wide).into(),
-            Operand::Imm(0),
-            narrow.into(),
-            Operand::SubReg(part.index)
-        ];
-        self.emit(Opcode::SUBREG_TO_REG, operands);
+        let widening = InstData::subreg_to_reg(RegOperand::write(wide), narrow, part.index);
+        self.emit(widening.opcode, widening.operands);
         self.assign(at, RegOperand::read(wide), all);
         if self.chance(40) {
             self.consume(narrow, part.class);

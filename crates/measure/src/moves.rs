@@ -24,6 +24,9 @@ pub(crate) fn for_each(function: &Function, data: &InstData, mut visit: impl FnM
     let part = |operand, index| part_of(function, operand, index).unwrap_or(operand);
     match (data.opcode, data.operands.as_slice()) {
         (Opcode::COPY, &[Operand::Reg(to), Operand::Reg(from), ..]) => transfer(to, from, None),
+        _ if let Some((to, from, at)) = data.as_subreg_to_reg() => {
+            transfer(part(to, at), from, None)
+        }
         (
             Opcode::EXTRACT_SUBREG,
             &[Operand::Reg(to), Operand::Reg(from), Operand::SubReg(at), ..],
@@ -31,7 +34,7 @@ pub(crate) fn for_each(function: &Function, data: &InstData, mut visit: impl FnM
             transfer(to, part(from, at), None);
         }
         (
-            Opcode::PHI | Opcode::REG_SEQUENCE | Opcode::INSERT_SUBREG | Opcode::SUBREG_TO_REG,
+            Opcode::PHI | Opcode::REG_SEQUENCE | Opcode::INSERT_SUBREG,
             &[Operand::Reg(to), ref inputs @ ..],
         ) => {
             for pair in inputs.windows(2) {

@@ -47,6 +47,10 @@ pub struct Function {
     pub sections: Arc<Vec<Section>>,
     /// Its slot numbers, if it was read from a debug dump.
     pub dump_slots: Option<Arc<DumpSlots>>,
+    /// Whether its text has `SUBREG_TO_REG` without the immediate, as LLVM has after release 22.
+    #[doc(hidden)]
+    pub has_short_subreg_to_reg: bool,
+    returns_twice: bool,
     strings: Arc<Strings>,
     next_block_number: u32,
 }
@@ -146,6 +150,8 @@ impl Function {
             live_ins: Vec::new(),
             sections: Arc::default(),
             dump_slots: None,
+            has_short_subreg_to_reg: false,
+            returns_twice: false,
             strings: Arc::default(),
             next_block_number: 0,
         }
@@ -192,7 +198,13 @@ impl Function {
     /// path that the control-flow graph does not show, so no two may share a web or a stack slot.
     pub fn returns_twice(&self) -> bool {
         let says_so = |it: &Section| &*it.key == "exposesReturnsTwice" && it.text.contains("true");
-        self.sections.iter().any(says_so)
+        self.returns_twice || self.sections.iter().any(says_so)
+    }
+
+    /// Records that it [returns twice](Self::returns_twice), where no section says so.
+    #[doc(hidden)]
+    pub fn set_returns_twice(&mut self) {
+        self.returns_twice = true;
     }
 
     /// Makes a virtual register.

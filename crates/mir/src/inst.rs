@@ -2,7 +2,7 @@
 
 use bitflags::bitflags;
 use cranelift_entity::entity_impl;
-use ralab_target::{Commute, Opcode, Piece, RegMask, Target, Template};
+use ralab_target::{Commute, Opcode, Piece, RegMask, SubReg, Target, Template};
 use smallvec::{SmallVec, smallvec};
 
 use crate::{Operand, RegFlags, RegOperand, StackObject, Text};
@@ -129,6 +129,29 @@ impl InstData {
     pub fn as_copy(&self) -> Option<(RegOperand, RegOperand)> {
         match (self.opcode, self.operands.as_slice()) {
             (Opcode::COPY, [Operand::Reg(to), Operand::Reg(from), ..]) => Some((*to, *from)),
+            _ => None,
+        }
+    }
+
+    /// `whole = SUBREG_TO_REG part, index`.
+    pub fn subreg_to_reg(whole: RegOperand, part: RegOperand, index: SubReg) -> InstData {
+        let whole = whole.with(RegFlags::DEF).into();
+        let operands = smallvec![whole, Operand::Imm(0), part.into(), Operand::SubReg(index)];
+        InstData::new(Opcode::SUBREG_TO_REG, operands)
+    }
+
+    /// The result, the input and the index at which the result holds the input, if this is a
+    /// `SUBREG_TO_REG`. It may have implicit operands too.
+    ///
+    /// Up to LLVM 22 an immediate stands before the input, and nothing depends on its value. The
+    /// operands here have it whichever release they came from.
+    #[inline]
+    pub fn as_subreg_to_reg(&self) -> Option<(RegOperand, RegOperand, SubReg)> {
+        use Operand::{Imm, Reg, SubReg};
+        match (self.opcode, self.operands.as_slice()) {
+            (Opcode::SUBREG_TO_REG, &[Reg(whole), Imm(_), Reg(part), SubReg(index), ..]) => {
+                Some((whole, part, index))
+            }
             _ => None,
         }
     }

@@ -18,7 +18,7 @@ mod registers;
 
 use ralab_alloc::{AllocError, Options};
 use ralab_live::Cfg;
-use ralab_mir::{Function, InstData, Operand, RegFlags, RegOperand, Stage};
+use ralab_mir::{Function, InstData, RegFlags, RegOperand, Stage};
 use ralab_target::Opcode;
 use regalloc2::RegallocOptions;
 
@@ -81,10 +81,8 @@ fn lower_subreg_to_reg(function: &mut Function) -> Result<(), AllocError> {
     let insts = function.code().map(|(_, inst)| inst);
     for inst in insts.filter(|&it| function[it].opcode == Opcode::SUBREG_TO_REG).collect::<Vec<_>>()
     {
-        match function[inst].operands[..] {
-            [Operand::Reg(wide), _, Operand::Reg(narrow), Operand::SubReg(index), ..]
-                if wide.vreg().is_some() && wide.subreg.is_whole() =>
-            {
+        match function[inst].as_subreg_to_reg() {
+            Some((wide, narrow, index)) if wide.vreg().is_some() && wide.subreg.is_whole() => {
                 let copy = InstData::copy(wide.at(index).with(RegFlags::UNDEF), narrow);
                 function[inst] = InstData { line: function[inst].line, ..copy };
             }

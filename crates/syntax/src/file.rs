@@ -1,4 +1,4 @@
-//! From a file to its text.
+//! The ways in: a file, its bytes or its text goes to the reader of MIR or to that of dumps.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -10,11 +10,19 @@ use ruzstd::decoding::errors::FrameDecoderError;
 use ruzstd::decoding::errors::ReadFrameHeaderError::SkipFrame;
 
 use crate::cursor::count_lines;
+use crate::dump::{self, Listing, read_log};
 use crate::error::Located;
-use crate::{Listing, ReadOptions, SyntaxError, read, read_log};
+use crate::read::{has_body, read_mir};
+use crate::text::{SIZE_LIMIT, normalise, within_limit};
+use crate::{ReadOptions, SyntaxError};
 
-/// The most bytes in a text, before and after decompression.
-pub(crate) const SIZE_LIMIT: u64 = 1 << 30;
+/// Reads the text of a MIR file or a debug dump, and verifies each function. Of a function that a
+/// log lists several times, it takes the first listing that [`read_log`] would.
+pub fn read(text: &str, options: &ReadOptions) -> Result<Module, SyntaxError> {
+    let text = normalise(text)?;
+    let dump = (!has_body(&text)).then(|| dump::read_module(&text, options)).flatten();
+    dump.unwrap_or_else(|| read_mir(&text, options))
+}
 
 /// Reads a file, decompressing it if its name ends in `.zst`.
 pub fn read_file(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Module, SyntaxError> {
@@ -98,11 +106,4 @@ fn append(mut source: impl Read, content: &mut Vec<u8>) -> io::Result<()> {
         content.append(&mut piece);
     }
     Ok(())
-}
-
-pub(crate) fn within_limit(size: u64) -> io::Result<()> {
-    if size <= SIZE_LIMIT {
-        return Ok(());
-    }
-    Err(io::Error::other("the text is over the limit of 1 GiB; split the module with llvm-split"))
 }

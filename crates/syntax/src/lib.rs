@@ -15,6 +15,7 @@ mod file;
 mod isolate;
 mod prologue;
 mod read;
+mod text;
 mod write;
 mod yaml;
 
@@ -22,9 +23,9 @@ use ralab_target::Target;
 
 pub use dump::{Listing, read_log};
 pub use error::SyntaxError;
-pub use file::{read_bytes, read_file, read_log_file};
+pub use file::{read, read_bytes, read_file, read_log_file};
 pub use isolate::isolate;
-pub use read::{read, read_body};
+pub use read::read_body;
 pub use write::{write, write_body, write_document, write_function, write_pinned, write_prologue};
 
 /// What the reader is told besides the text.

@@ -47,7 +47,7 @@ pub use forms::{Commute, Fold, Piece, SpillForm, Template};
 pub use ids::{Bank, Cell, Class, Opcode, PReg, RegMask, SubReg, Unit};
 pub use lanes::Lanes;
 pub use load::TargetError;
-pub use machine::{Budget, Conditions, FrameFacts, FramePointerUse, Machine};
+pub use machine::{Budget, CompilerFacts, Conditions, FrameFacts, FramePointerUse, Machine};
 pub use meaning::{Expression, Meaning, OperandValues};
 pub use modifiers::{Arithmetic, Fixed, Modifier, ModifierSwitches, MoveForm, Switch};
 pub use opcodes::{OpcodeData, OpcodeFlags, OperandInfo};

@@ -73,6 +73,20 @@ pub enum FramePointerUse {
     Always,
 }
 
+/// What a running compiler says about one function's registers. It overrides the stored rules.
+#[doc(hidden)]
+#[derive(Clone, Debug, Default)]
+pub struct CompilerFacts<'a> {
+    /// The features that are on, implied ones included, as in `+avx,+sse2`.
+    pub features: &'a str,
+    /// Every reserved register. One that only overlaps these is not reserved.
+    pub reserved: Vec<PReg>,
+    /// The callee-saved registers.
+    pub callee_saved: Vec<PReg>,
+    /// Allocation orders, as `RegisterClassInfo` gives them. Other classes keep the stored ones.
+    pub orders: Vec<(Class, Vec<PReg>)>,
+}
+
 /// A limit on the registers that allocation may use.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Budget {
@@ -94,10 +108,19 @@ pub struct Machine {
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Key {
     variant: usize,
-    /// Reserved beyond the variant's, together with everything that overlaps them.
-    reserved: Vec<PReg>,
+    reserved: Reserved,
     callee_saved: Vec<PReg>,
+    /// The orders that the compiler gave, sorted by class.
+    orders: Vec<(Class, Vec<PReg>)>,
     budget: Budget,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Reserved {
+    /// The variant's, and everything that overlaps one of these.
+    Overlapping(Vec<PReg>),
+    /// These and no others.
+    Exactly(Vec<PReg>),
 }
 
 pub(crate) struct Rules {
@@ -132,7 +155,6 @@ impl Target {
     /// The machine for a function under these conditions, with no budget.
     pub fn machine(&'static self, conditions: &Conditions<'_>) -> &'static Machine {
         let rules = &self.rules;
-        let variant = rules.variants.iter().position(|variant| variant.applies(conditions));
         let mut reserved = conditions.reserved.clone();
         rules.reserve_for_frame(conditions, &mut reserved);
         if !rules.reserving_features.is_empty() {
@@ -144,9 +166,24 @@ impl Target {
             .or_else(|| by_convention(conditions.convention))
             .or_else(|| by_convention("ccc"));
         self.intern(Key {
-            variant: variant.unwrap_or(rules.variants.len() - 1),
-            reserved,
+            variant: rules.variant(conditions),
+            reserved: Reserved::Overlapping(reserved),
             callee_saved: callee_saved.cloned().unwrap_or_default(),
+            orders: Vec::new(),
+            budget: Budget::default(),
+        })
+    }
+
+    /// The machine that a running compiler describes, with no budget.
+    #[doc(hidden)]
+    pub fn machine_from(&'static self, facts: CompilerFacts<'_>) -> &'static Machine {
+        let CompilerFacts { features, reserved, callee_saved, mut orders } = facts;
+        orders.sort();
+        self.intern(Key {
+            variant: self.rules.variant(&Conditions { features, ..Conditions::default() }),
+            reserved: Reserved::Exactly(reserved),
+            callee_saved,
+            orders,
             budget: Budget::default(),
         })
     }
@@ -193,14 +230,14 @@ impl Target {
 
 impl Machine {
     fn new(target: &'static Target, key: &Key) -> Machine {
-        let taken = target.cell_set(&key.reserved);
         let mut reserved = bitvec![0; target.registers().len()];
-        for reg in &target.rules.variants[key.variant].reserved {
-            reserved.set(reg.index(), true);
-        }
-        for reg in target.registers() {
-            if !reserved[reg.index()] && target.touches(reg, &taken) {
-                reserved.set(reg.index(), true);
+        let mut reserve = |reg: PReg| reserved.set(reg.index(), true);
+        match &key.reserved {
+            Reserved::Exactly(registers) => registers.iter().copied().for_each(reserve),
+            Reserved::Overlapping(registers) => {
+                target.rules.variants[key.variant].reserved.iter().copied().for_each(&mut reserve);
+                let taken = target.cell_set(registers);
+                target.registers().filter(|&reg| target.touches(reg, &taken)).for_each(reserve);
             }
         }
         Machine {
@@ -255,9 +292,15 @@ impl Machine {
     pub fn order(&self, class: Class) -> &[PReg] {
         self.orders[class.index()].get_or_init(|| {
             let withheld = self.target.cell_set(&self.key.budget.reserve);
-            let mut order = self.target.class(class).order.clone();
+            let mut order = match self.key.orders.binary_search_by_key(&class, |it| it.0) {
+                Ok(at) => self.key.orders[at].1.clone(),
+                Err(_) => {
+                    let mut order = self.target.class(class).order.clone();
+                    order.sort_by_key(|&reg| self.is_callee_saved(reg));
+                    order
+                }
+            };
             order.retain(|&reg| !self.is_reserved(reg) && !self.target.touches(reg, &withheld));
-            order.sort_by_key(|&reg| self.is_callee_saved(reg));
             order.truncate(self.key.budget.regs.unwrap_or(usize::MAX));
             order
         })
@@ -289,6 +332,11 @@ impl Variant {
 }
 
 impl Rules {
+    fn variant(&self, conditions: &Conditions<'_>) -> usize {
+        let first = self.variants.iter().position(|variant| variant.applies(conditions));
+        first.unwrap_or(self.variants.len() - 1)
+    }
+
     fn reserve_for_frame(&self, conditions: &Conditions<'_>, reserved: &mut Vec<PReg>) {
         let frame = &conditions.frame;
         let has_any = |features: &[String]| features.iter().any(|it| conditions.has(it));

@@ -1,7 +1,7 @@
 //! Physical registers, their units and cells, and register masks.
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::Mutex;
 
 use bitvec::prelude::*;
 use cranelift_entity::{EntityRef, PrimaryMap};
@@ -27,8 +27,9 @@ pub(crate) struct Registers {
     by_outline: FxHashMap<(Unit, Unit, usize), SmallVec<[PReg; 1]>>,
     /// The units that each mask preserves.
     masks: Named<BitVec>,
-    /// Masks that input files spell out, numbered after the named ones. Filled from the front.
-    custom_masks: Vec<OnceLock<(String, BitVec)>>,
+    /// Masks that inputs spell out, numbered after the named ones.
+    custom_masks: boxcar::Vec<(String, BitVec)>,
+    custom_mask_named: Mutex<FxHashMap<String, RegMask>>,
     llvm_units: Vec<(String, Unit)>,
     llvm_mask_sizes: FxHashMap<String, usize>,
 }
@@ -180,13 +181,30 @@ impl Target {
     /// of no register here, such as LLVM's artificial `bph`, stay in its name and have no effect.
     /// `None` once the process has made 1,024 different ones for this target.
     pub fn custom_mask(&self, names: &[&str]) -> Option<RegMask> {
+        let mask = self.intern_mask(names);
+        (mask.index() < self.registers.masks.len() + CUSTOM_MASK_LIMIT).then_some(mask)
+    }
+
+    /// The mask of a call that preserves these registers and no others: a named one if there is
+    /// one. Interprocedural allocation gives each callee its own, so their number has no limit.
+    #[doc(hidden)]
+    pub fn mask_preserving(&self, preserved: &[PReg]) -> RegMask {
+        let units = self.registers.unit_set(preserved);
+        if let Some(at) = self.registers.masks.values().position(|named| *named == units) {
+            return RegMask::new(at);
+        }
+        self.intern_mask(&preserved.iter().map(|&reg| self.register_name(reg)).collect::<Vec<_>>())
+    }
+
+    fn intern_mask(&self, names: &[&str]) -> RegMask {
+        let registers = &self.registers;
         let list: Vec<_> = names.iter().map(|name| format!("${name}")).collect();
-        let name = format!("CustomRegMask({})", list.join(","));
-        let preserved: Vec<_> = names.iter().filter_map(|name| self.register_named(name)).collect();
-        let make = || (name.clone(), self.registers.unit_set(&preserved));
-        let at =
-            self.registers.custom_masks.iter().position(|it| it.get_or_init(make).0 == name)?;
-        Some(RegMask::new(self.registers.masks.len() + at))
+        let mut known = registers.custom_mask_named.lock().expect("nothing panics under this lock");
+        *known.entry(format!("CustomRegMask({})", list.join(","))).or_insert_with_key(|name| {
+            let preserved: Vec<_> = names.iter().filter_map(|it| self.register_named(it)).collect();
+            let at = registers.custom_masks.push((name.clone(), registers.unit_set(&preserved)));
+            RegMask::new(registers.masks.len() + at)
+        })
     }
 
     /// How many registers LLVM counts in a named mask, its artificial ones included. Debug dumps
@@ -241,7 +259,6 @@ impl Registers {
             declare(&mut this.masks, name, units)?;
         }
         this.llvm_mask_sizes = file.llvm.mask_sizes.clone().into_iter().collect();
-        this.custom_masks.resize_with(CUSTOM_MASK_LIMIT, OnceLock::new);
         for (name, reg, lane) in &file.llvm.units {
             let unit = this.units_of(this.named(reg)?).get(*lane).copied();
             let unit = unit.ok_or_else(|| Fault::new(name, "names a lane that is not there"))?;
@@ -329,7 +346,7 @@ impl Registers {
     fn mask(&self, mask: RegMask) -> Option<(&str, &BitVec)> {
         match mask.index().checked_sub(self.masks.len()) {
             None => self.masks.get_index(mask.index()).map(|(name, units)| (&**name, units)),
-            Some(at) => self.custom_masks.get(at)?.get().map(|(name, units)| (&**name, units)),
+            Some(at) => self.custom_masks.get(at).map(|(name, units)| (&**name, units)),
         }
     }
 

@@ -1,7 +1,8 @@
 //! The extracted targets, against facts from the processors' manuals and ABIs.
 
 use ralab_target::{
-    Budget, Class, Conditions, FrameFacts, FramePointerUse, Lanes, Machine, PReg, SubReg, Target,
+    Budget, Class, CompilerFacts, Conditions, FrameFacts, FramePointerUse, Lanes, Machine, PReg,
+    SubReg, Target,
 };
 
 #[derive(Clone, Copy)]
@@ -219,4 +220,37 @@ fn other_systems_are_refused() {
     let error = Target::builtin("x86_64-pc-windows-msvc").unwrap_err();
     assert!(error.cause.contains("other register conventions"), "{error}");
     assert!(Target::builtin("mips").unwrap_err().cause.contains("x86-64, aarch64"));
+}
+
+#[test]
+fn the_compilers_facts_are_taken_as_given() {
+    let x86 = target("x86-64");
+    let regs = |names: &str| names.split(' ').map(|name| x86.reg(name)).collect::<Vec<_>>();
+    let machine = x86.0.machine_from(CompilerFacts {
+        features: "+sse2,+avx",
+        reserved: regs("ah"),
+        callee_saved: regs("rcx"),
+        orders: vec![(x86.class("gr64"), regs("rcx rdx rax"))],
+    });
+    assert_eq!(machine.variant(), "avx");
+    assert!(machine.is_reserved(x86.reg("ah")) && !machine.is_reserved(x86.reg("rax")));
+    assert_eq!(x86.order(machine, "gr64"), "rcx rdx rax");
+    assert_eq!(x86.order(machine, "gr8_abcd_h"), "dh bh ch");
+    let limited = machine.with_budget(Budget { regs: Some(1), reserve: regs("ecx") });
+    assert_eq!(x86.order(limited, "gr64"), "rdx");
+}
+
+#[test]
+fn any_set_of_preserved_registers_has_a_mask() {
+    let Names(riscv) = target("riscv64");
+    let registers: Vec<_> = riscv.registers().collect();
+    for named in riscv.masks() {
+        let kept: Vec<_> = riscv.registers().filter(|&reg| riscv.preserves(named, reg)).collect();
+        assert!(riscv.masks().any(|mask| mask == riscv.mask_preserving(&kept)));
+    }
+    for pair in registers[..40].iter().flat_map(|&a| registers[..40].iter().map(move |&b| [a, b])) {
+        let mask = riscv.mask_preserving(&pair);
+        assert!(pair.iter().all(|&reg| riscv.preserves(mask, reg)));
+        assert!(!riscv.preserves(mask, registers[registers.len() - 1]));
+    }
 }

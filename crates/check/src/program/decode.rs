@@ -148,7 +148,7 @@ impl Decoder<'_, '_> {
             }
             (Opcode::KILL | Opcode::BUNDLE | Opcode::PHI, _) => {}
             (Opcode::IMPLICIT_DEF | Opcode::INIT_UNDEF, [Reg(to), ..]) => self.forget(to),
-            (Opcode::SUBREG_TO_REG, [Reg(to), _, Reg(from), Index(index), ..]) => {
+            _ if let Some((to, from, index)) = &data.as_subreg_to_reg() => {
                 let part = self.part(to, *index);
                 if !part.same_place(from) {
                     self.forget(to);

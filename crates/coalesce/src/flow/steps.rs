@@ -240,16 +240,15 @@ impl Lister<'_> {
 
 /// The ends of an instruction that does nothing but move lanes.
 fn copy_operands(data: &InstData) -> Option<(RegOperand, RegOperand)> {
-    use Operand::{Imm, Reg, SubReg};
+    use Operand::Reg;
+    if let Some((to, from, index)) = data.as_subreg_to_reg() {
+        let is_plain = to.subreg.is_whole() && to.vreg().is_some() && data.regs().count() == 2;
+        return is_plain.then(|| (to.at(index), from));
+    }
     let is_ambient = |it: &Operand| it.as_reg().is_some_and(|r| !r.is_def() && r.vreg().is_none());
     match (data.opcode, data.operands.as_slice()) {
         (Opcode::COPY, [Reg(to), Reg(from), rest @ ..]) if rest.iter().all(is_ambient) => {
             Some((*to, *from))
-        }
-        (Opcode::SUBREG_TO_REG, [Reg(to), Imm(0), Reg(from), SubReg(index)])
-            if to.subreg.is_whole() && to.vreg().is_some() =>
-        {
-            Some((to.at(*index), *from))
         }
         _ => None,
     }

@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use self::log::{Log, RawListing};
 use crate::error::Located;
 use crate::prologue::Definitions;
-use crate::read::normalise;
+use crate::text::normalise;
 use crate::{ReadOptions, SyntaxError};
 
 /// A function as a log shows it at one point.

@@ -28,6 +28,12 @@ impl Builder {
         }
         self.read_opcode(cursor, &mut data)?;
         self.read_operands(cursor, &mut data)?;
+        if let (Opcode::SUBREG_TO_REG, [_, Operand::Reg(_), ..]) = (data.opcode, &data.operands[..])
+        {
+            // LLVM dropped the immediate after release 22. The model has one form for all.
+            data.operands.insert(1, Operand::Imm(0));
+            self.function.has_short_subreg_to_reg = true;
+        }
         if cursor.eat_token("::") {
             self.read_memory(cursor, &mut data)?;
         } else {

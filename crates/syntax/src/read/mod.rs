@@ -12,8 +12,6 @@ mod instruction;
 mod memory;
 mod operand;
 
-use std::borrow::Cow;
-
 use ralab_mir::{Function, Module};
 use ralab_target::{Conditions, Target};
 use rayon::prelude::*;
@@ -24,15 +22,8 @@ pub(crate) use self::operand::{TOO_MANY_MASKS, numbered, physical_register};
 use crate::cursor::{Cursor, Span};
 use crate::error::{Located, excerpt};
 use crate::prologue::{self, Definitions};
-use crate::{ReadOptions, SyntaxError, dump, file, yaml};
-
-/// Reads the text of a MIR file or a debug dump, and verifies each function. Of a function that a
-/// log lists several times, it takes the first listing that [`read_log`](crate::read_log) would.
-pub fn read(text: &str, options: &ReadOptions) -> Result<Module, SyntaxError> {
-    let text = normalise(text)?;
-    let dump = (!has_body(&text)).then(|| dump::read_module(&text, options)).flatten();
-    dump.unwrap_or_else(|| read_mir(&text, options))
-}
+use crate::text::normalise;
+use crate::{ReadOptions, SyntaxError, yaml};
 
 /// Reads blocks alone, as a function named `f` of a built-in target. Any `%stack.N` is a spill
 /// slot, as large as its accesses.
@@ -48,19 +39,7 @@ pub fn read_body(target: &str, body: &str) -> Result<Function, SyntaxError> {
     builder.finish()
 }
 
-/// The text without a byte-order mark, and with plain line feeds.
-pub(crate) fn normalise(text: &str) -> Located<Cow<'_, str>> {
-    file::within_limit(text.len() as u64).map_err(SyntaxError::new)?;
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    let has_returns = memchr::memchr(b'\r', text.as_bytes()).is_some();
-    Ok(if has_returns {
-        text.replace("\r\n", "\n").replace('\r', "\n").into()
-    } else {
-        text.into()
-    })
-}
-
-fn read_mir(text: &str, options: &ReadOptions) -> Located<Module> {
+pub(crate) fn read_mir(text: &str, options: &ReadOptions) -> Located<Module> {
     let documents: Vec<_> = yaml::documents(text).collect();
     let opening = documents.iter().take_while(|it| is_module(it.text) || is_blank(it.text)).count();
     let prologue = &text[..documents[..opening].iter().map(|it| it.text.len()).sum()];
@@ -90,7 +69,7 @@ fn read_mir(text: &str, options: &ReadOptions) -> Located<Module> {
 
 /// Whether the text has a top-level `body: |`, as all MIR with code does. A log may have a line
 /// `body:` too, for a block of that name.
-fn has_body(text: &str) -> bool {
+pub(crate) fn has_body(text: &str) -> bool {
     memchr::memmem::find_iter(text.as_bytes(), "body").any(|at| {
         let mut after = Cursor::new(&text[at + "body".len()..]);
         (at == 0 || text[..at].ends_with('\n')) && after.eat_token(":") && after.eat("|")

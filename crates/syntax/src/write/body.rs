@@ -87,6 +87,8 @@ impl Writer<'_> {
         };
         let (results, inputs) =
             data.operands.split_at(data.operands.iter().enumerate().take_while(is_result).count());
+        let omits_immediate = function.has_short_subreg_to_reg && data.as_subreg_to_reg().is_some();
+        let inputs = if omits_immediate { &inputs[1..] } else { inputs };
         // As in LLVM, ties are written only if the opcode does not imply them all.
         let implied = |at: usize| signature.operands.get(at).and_then(|info| info.tied_to);
         let shows_ties = data.opcode != Opcode::INSERT_SUBREG

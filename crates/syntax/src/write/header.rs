@@ -74,6 +74,9 @@ impl<'a> Writer<'a> {
     fn keys_for_new_function(&mut self) {
         let function = self.function;
         self.flag("tracksRegLiveness", true);
+        if function.returns_twice() {
+            self.flag("exposesReturnsTwice", true);
+        }
         let calls = OpcodeFlags::CALL | OpcodeFlags::FRAME_SETUP;
         if function.code().any(|(_, inst)| function.flags(inst).intersects(calls)) {
             self.put("frameInfo:\n  adjustsStack:    true\n  hasCalls:        true\n");

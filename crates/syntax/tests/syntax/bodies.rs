@@ -188,3 +188,14 @@ fn faults_are_named_with_their_line() {
         assert_refused(read_body("x86-64", &format!("bb.0:\n\n{code}")), 3, cause);
     }
 }
+
+#[test]
+fn subreg_to_reg_has_one_form_in_the_model_and_is_written_as_it_was_read() {
+    let [old, new] =
+        ["0, ", ""].map(|imm| format!("$rax = SUBREG_TO_REG {imm}$ecx, %subreg.sub_32bit"));
+    let operands = |code| one_block("x86-64", code).insts[Inst::new(0)].operands.clone();
+    assert_eq!(operands(&old), operands(&new));
+    for code in [old, new] {
+        assert_eq!(rewritten("x86-64", &code), code);
+    }
+}
