@@ -264,7 +264,7 @@ impl Problem {
             (Problem::Spilling, Some(ours), Some(theirs)) => {
                 same_start
                     && solver.coalescer == other.coalescer
-                    && crate::strategies::is_held_to_model(ours, theirs)
+                    && ralab_pipeline::is_held_to_model(ours, theirs)
             }
             (Problem::Spilling, ..) => false,
         }

@@ -35,6 +35,11 @@ pub fn version() -> Result<String> {
     Ok(Tool::find("llc")?.version)
 }
 
+/// Where one of LLVM's programs is, or how to install it.
+pub fn path_of(name: &'static str) -> Result<PathBuf> {
+    Ok(Tool::find(name)?.path)
+}
+
 impl Tool {
     /// The tool of this name. The search is made once.
     pub fn find(name: &'static str) -> Result<Tool> {

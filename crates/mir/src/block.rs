@@ -42,6 +42,18 @@ bitflags! {
         const ASM_GOTO_TARGET = 1 << 1;
         /// Its address is a value in the program.
         const ADDRESS_TAKEN = 1 << 2;
+        /// No way in, and never written: PHI elimination put the block on an edge, and it goes
+        /// again unless the coalescer leaves a copy in it.
+        #[doc(hidden)]
+        const PROVISIONAL = 1 << 7;
+    }
+}
+
+impl BlockFlags {
+    /// Whether only ordinary branches enter the block.
+    #[doc(hidden)]
+    pub fn is_ordinary(self) -> bool {
+        (self - BlockFlags::PROVISIONAL).is_empty()
     }
 }
 

@@ -21,13 +21,13 @@ use ralab_mir::{Function, Inst, Stage};
 
 pub use copy_prop::propagate_copies;
 pub use dag::{Dag, DagBuilder, Dependence, Link, Node};
-pub use phis::{PendingEdges, PhiStrategy};
+pub use phis::{PhiStrategy, settle_edges};
 pub use schedule::schedule;
 
 /// Does whatever remains to bring a function to [`Stage::Virtual`]. After coalescing, the caller
-/// [`settle`](PendingEdges::settle)s the result. On an error the function is right, but only
+/// calls [`settle_edges`]. On an error the function is right, but only
 /// partly lowered.
-pub fn lower(function: &mut Function, strategy: PhiStrategy) -> Result<PendingEdges, LowerError> {
+pub fn lower(function: &mut Function, strategy: PhiStrategy) -> Result<(), LowerError> {
     lower_with(function, strategy, &mut FlowCache::default())
 }
 
@@ -36,16 +36,15 @@ pub fn lower_with(
     function: &mut Function,
     strategy: PhiStrategy,
     cache: &mut FlowCache,
-) -> Result<PendingEdges, LowerError> {
+) -> Result<(), LowerError> {
     let stage = function.stage();
-    let mut pending = PendingEdges::default();
     if stage == Stage::Phis {
-        pending = phis::eliminate_phis(function, strategy, cache)?;
+        phis::eliminate_phis(function, strategy, cache)?;
     }
     if stage < Stage::Virtual {
         two_address::lower_two_address(function, cache)?;
     }
-    Ok(pending)
+    Ok(())
 }
 
 /// An optional pass over a function at [`Stage::Virtual`].

@@ -25,7 +25,8 @@ fn in_ssa(target: &str) -> Import {
 fn transformed(module: &Module, strategy: PhiStrategy, names: &[&str]) -> Module {
     let transform = |before: &Function| {
         let mut after = before.clone();
-        lower(&mut after, strategy).unwrap().settle(&mut after);
+        lower(&mut after, strategy).unwrap();
+        ralab_passes::settle_edges(&mut after);
         passes().iter().filter(|it| names.contains(&it.name)).for_each(|it| (it.run)(&mut after));
         let verdict = ralab_check::check(before, &after);
         assert!(verdict.is_right(), "{} {strategy:?} {names:?}: {verdict}", before.name);

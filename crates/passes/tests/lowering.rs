@@ -8,7 +8,10 @@ use ralab_passes::{PhiStrategy, lower};
 use ralab_syntax::{ReadOptions, read_body, read_file};
 
 fn by(strategy: PhiStrategy) -> impl FnOnce(&mut Function) {
-    move |function| lower(function, strategy).unwrap().settle(function)
+    move |function| {
+        lower(function, strategy).unwrap();
+        ralab_passes::settle_edges(function);
+    }
 }
 
 fn lowered(function: &mut Function) {
@@ -120,11 +123,11 @@ fn a_critical_edge_is_split_only_if_the_input_lives_on_elsewhere() {
 fn an_edge_whose_copies_are_joined_becomes_whole_again() {
     let before = triangle("MOVI 4");
     let after = checked(&before, |function| {
-        let pending = lower(function, PhiStrategy::AfterCoalescing).unwrap();
+        lower(function, PhiStrategy::AfterCoalescing).unwrap();
         assert_eq!(function.layout.len(), 4);
         let coalescer = ralab_coalesce::coalescer_named("chaitin").unwrap();
         ralab_coalesce::coalesce(function, coalescer, &Default::default()).unwrap();
-        pending.settle(function);
+        ralab_passes::settle_edges(function);
     });
     assert_eq!(after.layout, before.layout);
     assert!(after.code().all(|(_, inst)| after[inst].as_copy().is_none()));

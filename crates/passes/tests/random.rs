@@ -27,8 +27,8 @@ fn every_strategy_lowers_ssa_rightly() {
     for before in functions(Shape::ssa()) {
         for &strategy in PhiStrategy::ALL {
             let mut after = before.clone();
-            let pending = lower(&mut after, strategy).unwrap();
-            pending.settle(&mut after);
+            lower(&mut after, strategy).unwrap();
+            ralab_passes::settle_edges(&mut after);
             assert!(after.stage() >= Stage::Virtual);
             assert!(strategy != PhiStrategy::NoSplit || after.layout == before.layout);
             assert_right(&before, &after);

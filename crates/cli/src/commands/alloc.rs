@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use ralab_experiment::{Configuration, Failure, Pipeline, Registry, Status, Times, Trial};
+use ralab_experiment::{Configuration, Driver, Failure, Registry, Status, Times, Trial};
 
 use super::{Fallible, Outcome};
 use crate::arguments::{Allocating, Reading, Threads};
@@ -50,19 +50,19 @@ pub(super) struct Job {
 
 impl Job {
     pub(super) fn run(&self, registry: &Registry, configuration: &Configuration) -> Fallible {
-        let mut pipeline = Pipeline::new(registry, configuration)?;
-        pipeline.check = !self.no_check;
-        self.threads.install(|| self.transform(&pipeline))
+        let mut driver = Driver::new(registry, configuration)?;
+        driver.pipeline.check = !self.no_check;
+        self.threads.install(|| self.transform(&driver))
     }
 
-    fn transform(&self, pipeline: &Pipeline) -> Fallible {
+    fn transform(&self, driver: &Driver) -> Fallible {
         let start = Instant::now();
         let module = self.reading.read(&self.input)?;
         let read_ms = milliseconds_since(start);
         let start = Instant::now();
         let prologue = ralab_syntax::write_prologue(&module);
         let mut write_ms = milliseconds_since(start);
-        let results = pipeline.run_with(module, Finished::of)?;
+        let results = driver.run_with(module, Finished::of)?;
         if let Outcome::Failed = self.report_failures(&results)? {
             return Ok(Outcome::Failed);
         }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use ralab_experiment::{Choice, Kind, Pipeline, Registry};
+use ralab_experiment::{Choice, Driver, Kind, Registry};
 use ralab_live::Frequencies;
 use ralab_mir::{Function, Inst, Stage};
 
@@ -39,9 +39,9 @@ pub fn run(arguments: Arguments, registry: &Registry) -> Fallible {
     let function = function_named(&module, arguments.function.as_deref())?;
     let mut configuration = arguments.strategies.configuration();
     arguments.allocator.into_iter().for_each(|it| configuration.set_allocator(it));
-    let mut pipeline = Pipeline::new(registry, &configuration)?;
-    pipeline.settings.explain = true;
-    let trial = pipeline.run_one(&module, function)?;
+    let mut driver = Driver::new(registry, &configuration)?;
+    driver.pipeline.settings.explain = true;
+    let trial = driver.run_one(&module, function)?;
     if let Some(allocator) = &configuration.allocator {
         let has_values = trial.input.stage() < Stage::Allocated;
         match trial.values.as_slice() {

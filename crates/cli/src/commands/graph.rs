@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 use ralab_coalesce::graph::{Graph, Problem};
-use ralab_experiment::{Choice, Pipeline, Registry, unknown};
+use ralab_experiment::{Choice, Driver, Registry, unknown};
 use ralab_mir::{EntityRef, Function};
 use ralab_passes::DagBuilder;
 use ralab_target::Bank;
@@ -69,8 +69,8 @@ pub fn run(arguments: Arguments, registry: &Registry) -> Fallible {
     } else {
         let module = arguments.reading.read(&arguments.file)?;
         let function = function_named(&module, arguments.function.as_deref())?;
-        let pipeline = Pipeline::new(registry, &arguments.strategies.configuration())?;
-        let trial = pipeline.run_one(&module, function)?;
+        let driver = Driver::new(registry, &arguments.strategies.configuration())?;
+        let trial = driver.run_one(&module, function)?;
         if !trial.status().is_counted() {
             return super::outcome_of(trial.failure);
         }

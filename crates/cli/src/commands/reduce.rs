@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ralab_experiment::{Choice, Measure, Pipeline, Registry, Status, Trial, count, unknown};
+use ralab_experiment::{Choice, Driver, Measure, Registry, Status, Trial, count, unknown};
 use ralab_mir::{Function, Module};
 use ralab_syntax::{ReadOptions, isolate};
 
@@ -84,8 +84,8 @@ fn reread(module: &Module) -> Option<Module> {
 
 /// What is asked of each candidate.
 struct Test {
-    pipeline: Pipeline,
-    rival: Option<(Pipeline, Measure)>,
+    driver: Driver,
+    rival: Option<(Driver, Measure)>,
 }
 
 /// What went badly for a function.
@@ -113,9 +113,9 @@ impl Test {
         }
         let has_rival =
             arguments.against_coalescer.is_some() || arguments.against_allocator.is_some();
-        let rival = has_rival.then(|| Pipeline::new(registry, &rival)).transpose()?;
+        let rival = has_rival.then(|| Driver::new(registry, &rival)).transpose()?;
         Ok(Test {
-            pipeline: Pipeline::new(registry, &own)?,
+            driver: Driver::new(registry, &own)?,
             rival: rival.map(|it| (it, arguments.measure)),
         })
     }
@@ -141,7 +141,7 @@ impl Test {
     }
 
     fn symptom(&self, module: &Module, function: &Function) -> Fallible<Option<Symptom>> {
-        let trial = self.pipeline.run_one(module, function)?;
+        let trial = self.driver.run_one(module, function)?;
         let Some((rival, measure)) = &self.rival else { return Ok(failure_of(&trial)) };
         let score =
             |trial: Trial| (trial.status() == Status::Ok).then(|| count(&trial.output)[*measure]);

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use ralab_experiment::{
-    Choice, Configuration, Error, Experiment, Kind, Pipeline, Registry, Results, Trial,
+    Choice, Configuration, Driver, Error, Experiment, Kind, Registry, Results, Trial,
 };
 use ralab_mir::{Function, Module};
 use ralab_report::Highlight;
@@ -51,11 +51,11 @@ pub fn run(arguments: Arguments, registry: &Registry) -> Fallible {
     let second = arguments.against.map(|label| labelled(&label, &first, registry)).transpose()?;
     let mut sides = Vec::new();
     for configuration in std::iter::once(first).chain(second) {
-        let pipeline = match &experiment {
-            Some(experiment) => experiment.pipeline(registry, &configuration)?,
-            None => Pipeline::new(registry, &configuration)?,
+        let driver = match &experiment {
+            Some(experiment) => experiment.driver(registry, &configuration)?,
+            None => Driver::new(registry, &configuration)?,
         };
-        sides.push((configuration, explain(pipeline, &module, function)?));
+        sides.push((configuration, explain(driver, &module, function)?));
     }
     output::write(
         &arguments.output,
@@ -84,15 +84,15 @@ pub(super) fn of_highlight(
     let mut sides = Vec::new();
     for row in [highlight.subject, highlight.baseline].into_iter().filter(|row| !row.recorded) {
         let configuration = &results.configurations[row.configuration];
-        let trial = explain(experiment.pipeline(registry, configuration)?, &module, function)?;
+        let trial = explain(experiment.driver(registry, configuration)?, &module, function)?;
         sides.push((configuration.clone(), trial));
     }
     Ok(ralab_report::view(&input.file, &sides))
 }
 
-fn explain(mut pipeline: Pipeline, module: &Module, function: &Function) -> Result<Trial, Error> {
-    pipeline.settings.explain = true;
-    pipeline.run_one(module, function)
+fn explain(mut driver: Driver, module: &Module, function: &Function) -> Result<Trial, Error> {
+    driver.pipeline.settings.explain = true;
+    driver.run_one(module, function)
 }
 
 /// The configuration with this label, under the budget of `like`, and with its allocator if the

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use ralab_check::{Run, Verdict, check, interpret};
-use ralab_experiment::{Choice, Configuration, Kind, Pipeline, Registry, Status, Trial};
+use ralab_experiment::{Choice, Configuration, Driver, Kind, Registry, Status, Trial};
 use ralab_mir::{Function, Module};
 use ralab_syntax::ReadOptions;
 
@@ -42,7 +42,7 @@ fn ralab(arguments: &[&str]) -> Output {
 fn coalesced(module: Module, coalescer: &str) -> Vec<Trial> {
     let mut configuration = Configuration::default();
     (configuration.coalescer, configuration.allocator) = (Choice::named(coalescer), None);
-    Pipeline::new(&Registry::builtin(), &configuration).unwrap().run(module).unwrap()
+    Driver::new(&Registry::builtin(), &configuration).unwrap().run(module).unwrap()
 }
 
 /// Every coalescer of ours that is meant to be right.

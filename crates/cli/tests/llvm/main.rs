@@ -10,7 +10,7 @@ mod programs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ralab_experiment::{Choice, Configuration, Kind, Pipeline, Registry, Status, read_mir};
+use ralab_experiment::{Choice, Configuration, Driver, Kind, Registry, Status, read_mir};
 use ralab_llvm::Import;
 use ralab_mir::Module;
 use ralab_target::Target;
@@ -54,7 +54,7 @@ fn ours(kind: Kind) -> Vec<String> {
             Kind::Coalescer => configuration.coalescer = Choice::named(name),
             _ => configuration.allocator = Some(Choice::named(name)),
         }
-        Pipeline::new(&registry, &configuration).is_ok()
+        Driver::new(&registry, &configuration).is_ok()
     };
     names
         .filter(|it| !it.starts_with("llvm-") && it != "buggy-2012")
@@ -83,7 +83,7 @@ fn configuration(
 /// A module after a pipeline, every function checked. `None` if a strategy that may has declined.
 fn transform(module: &Module, configuration: &Configuration) -> Option<Module> {
     let trials =
-        Pipeline::new(&Registry::builtin(), configuration).unwrap().run(module.clone()).unwrap();
+        Driver::new(&Registry::builtin(), configuration).unwrap().run(module.clone()).unwrap();
     let may_decline = configuration.choices().any(|it| MAY_DECLINE.contains(&it.1.name.as_str()));
     // LLVM's scheduler moves loads past stores by alias analysis, which the checker does not have.
     let may_reorder = configuration.choices().any(|it| it.1.name == "llvm-greedy-sched");

@@ -1,6 +1,6 @@
 //! LLVM's passes as strategies.
 
-use ralab_experiment::{Kind, Measure, Pipeline, Registry, Status, count, read_mir};
+use ralab_experiment::{Driver, Kind, Measure, Registry, Status, count, read_mir};
 use ralab_llvm::Workload;
 use ralab_mir::Module;
 
@@ -53,10 +53,10 @@ fn llvm_keeps_to_the_budget_and_fails_function_by_function() {
         |regs| total(&transform(&hash("x86-64"), &greedy(regs)).unwrap(), Measure::Reloads);
     assert!(reloads(Some(6)) > reloads(None));
 
-    let mut pipeline = Pipeline::new(&Registry::builtin(), &greedy(Some(2))).unwrap();
-    pipeline.check = false;
+    let mut driver = Driver::new(&Registry::builtin(), &greedy(Some(2))).unwrap();
+    driver.pipeline.check = false;
     let statuses: Vec<_> =
-        pipeline.run(hash("x86-64")).unwrap().iter().map(|it| it.status()).collect();
+        driver.run(hash("x86-64")).unwrap().iter().map(|it| it.status()).collect();
     assert!(
         statuses.contains(&Status::Ok) && statuses.contains(&Status::OverBudget),
         "{statuses:?}"

@@ -62,7 +62,7 @@ fn can_hoist(
             || function[inst].defs().any(|it| it.reg == a || it.reg == b)
     };
     let mut last_writes = function[back].insts.iter().rev().take(HORIZON).filter(settles);
-    function[block].flags.is_empty()
+    function[block].flags.is_ordinary()
         && other != block
         && function.successors(other).len() == 1
         && last_writes.next().is_some_and(|&inst| whole_copy(function, inst) == Some((b, a)))

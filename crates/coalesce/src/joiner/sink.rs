@@ -87,7 +87,7 @@ impl Joiner<'_> {
         let ratio = flow.info.frequencies(function).edge(function, copy.block, to)
             / flow.info.frequencies(function).block(copy.block);
         let is_gain = match flow.info.cfg().predecessors(to) {
-            [_] => function[to].flags.is_empty() && to != function.entry(),
+            [_] => function[to].flags.is_ordinary() && to != function.entry(),
             all => ratio <= SPLIT_RATIO && function.can_split_edge(copy.block, to, all),
         };
         is_gain.then_some(to)

@@ -68,7 +68,7 @@ fn run(target: &str) {
     for seed in 0..rounds() {
         let shape = if seed % 2 == 0 { Shape::default() } else { Shape::ssa() };
         let mut function = generate(target, seed, &shape);
-        let _ = ralab_passes::lower(&mut function, Default::default()).unwrap();
+        ralab_passes::lower(&mut function, Default::default()).unwrap();
         let regs = (seed % 3 == 0).then_some(6);
         function.machine = function.machine.with_budget(Budget { regs, ..Budget::default() });
         let mut options = Options::default();

@@ -104,7 +104,10 @@ impl MatrixReader<'_> {
             vec![node.text()?.parse().map_err(|cause| node.error(cause))?]
         };
         for choice in &choices {
-            self.registry.build(kind, choice, self.folder).map_err(|cause| node.error(cause))?;
+            self.registry
+                .table
+                .build(kind, choice, self.folder)
+                .map_err(|cause| node.error(cause))?;
         }
         Ok(choices)
     }
@@ -135,7 +138,8 @@ impl MatrixReader<'_> {
             self.known_target(name).map_err(|cause| item.error(cause))?;
             let target =
                 self.target.filter(|own| own.name() == name).or(Target::builtin(name).ok());
-            let budget = RegisterBudget { regs: None, reserve: item.texts()? };
+            let mut budget = RegisterBudget::default();
+            budget.reserve = item.texts()?;
             target.map(|it| budget.on(it)).transpose().map_err(|cause| item.error(cause))?;
         }
         Ok(vec![node.texts()?])

@@ -14,7 +14,7 @@ use ralab_target::Target;
 use self::matrix::MatrixReader;
 use self::node::{Node, Source};
 use crate::corpus::{self, CorpusEntry, Input};
-use crate::{Configuration, Error, Measure, Pipeline, Registry, unknown};
+use crate::{Configuration, Driver, Error, Measure, Registry, unknown};
 
 /// The version of the experiment file. A later ralab reads every earlier one.
 const FORMAT: u64 = 1;
@@ -131,16 +131,16 @@ impl Experiment {
         }
     }
 
-    /// The pipeline that it runs for a configuration.
-    pub fn pipeline(
+    /// What it runs for a configuration.
+    pub fn driver(
         &self,
         registry: &Registry,
         configuration: &Configuration,
-    ) -> Result<Pipeline, Error> {
-        let mut pipeline = Pipeline::in_folder(registry, configuration, self.folder())?;
+    ) -> Result<Driver, Error> {
+        let mut pipeline = registry.pipeline(configuration, self.folder())?;
         pipeline.settings.seed = self.seed;
-        pipeline.time_limit = self.time_limit;
-        Ok(pipeline)
+        pipeline.counts_copies = true;
+        Ok(Driver { pipeline, time_limit: self.time_limit })
     }
 
     /// Reads the file of the corpus that has this name in the results, and gives its hash.

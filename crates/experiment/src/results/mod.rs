@@ -9,7 +9,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::row::{Bound, Coalesced, Execution, ProgramRow, Row, Status, Times};
+pub use self::row::{Execution, ProgramRow, Row};
 use crate::{Configuration, Error, Measure, Shard, write_atomically};
 
 /// The version of `results.json`. A later ralab reads every earlier one.

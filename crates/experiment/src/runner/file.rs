@@ -1,20 +1,17 @@
-//! One file under every configuration.
-//!
-//! The configurations form a tree: those with the same budget and the same first steps share a
-//! branch. The tree is walked depth first, so each step runs once and only the functions along one
-//! path are in memory. A function goes down a branch only if a row below is still missing.
+//! The rows of one file under every configuration: found in the journal, or made and stored.
 
 use std::collections::HashSet;
 use std::sync::Mutex;
 
 use indexmap::IndexMap;
 use ralab_mir::{Function, Module};
+use ralab_pipeline::without_panic;
 
 use super::journal::Stored;
 use super::{Plan, Progress, Run, Shard};
 use crate::corpus::{Executor, Input};
-use crate::guard::without_panic;
-use crate::{Coalesced, Error, Failure, InputRecord, Kind, ProgramRow, Row, Status, Trial, count};
+use crate::driver::{Leaf, walk};
+use crate::{Driver, Error, Failure, InputRecord, ProgramRow, Row, Status, Trial, count};
 
 const NO_PANIC: &str = "nothing panics while the rows are locked";
 
@@ -27,13 +24,14 @@ pub(super) struct FileRows {
 
 /// A configuration that has rows missing.
 struct Task<'a> {
+    file: &'a OpenFile<'a>,
     plan: &'a Plan,
     key: String,
     /// The positions of the functions to take through it.
     wanted: HashSet<usize>,
 }
 
-struct Walk<'a> {
+struct OpenFile<'a> {
     run: &'a Run<'a>,
     /// The module without its functions.
     shell: Module,
@@ -50,7 +48,8 @@ impl Run<'_> {
             (self.options.progress)(Progress::Finished(self.plans.len()));
             return Ok(None);
         }
-        let (shell, mut trials) = Trial::split(module);
+        let shell = Module { target: module.target, ir: module.ir.clone(), functions: Vec::new() };
+        let mut trials = Trial::all(module);
         trials.retain(|trial| self.experiment.takes_function(&trial.input.name));
         let record = InputRecord {
             file: input.file.clone(),
@@ -61,21 +60,21 @@ impl Run<'_> {
         };
         let found = Mutex::new(FileRows { record, rows: Vec::new(), programs: Vec::new() });
         let executor = input.executor.as_deref().filter(|_| self.experiment.execute);
-        let walk = Walk { run: self, shell, executor, found };
+        let file = OpenFile { run: self, shell, executor, found };
         let mut tasks = Vec::new();
         for plan in &self.plans {
             let targets = &self.experiment.limited_to[plan.index];
-            if targets.is_empty() || targets.iter().any(|it| it == walk.shell.target.name()) {
-                tasks.extend(walk.task(plan, &walk.share(number, plan, &trials))?);
+            if targets.is_empty() || targets.iter().any(|it| it == file.shell.target.name()) {
+                tasks.extend(file.task(plan, &file.share(number, plan, &trials))?);
             }
         }
         (self.options.progress)(Progress::Finished(self.plans.len() - tasks.len()));
-        walk.start(&tasks, &trials)?;
-        Ok(Some(walk.found.into_inner().expect(NO_PANIC)))
+        file.start(&tasks, &trials)?;
+        Ok(Some(file.found.into_inner().expect(NO_PANIC)))
     }
 }
 
-impl Walk<'_> {
+impl OpenFile<'_> {
     /// The functions that fall to this shard. A program that is run needs all of its own at once.
     fn share(&self, number: usize, plan: &Plan, trials: &[Trial]) -> Vec<usize> {
         let shard = self.run.options.shard.unwrap_or(Shard::WHOLE);
@@ -85,7 +84,7 @@ impl Walk<'_> {
     }
 
     /// Takes what the recording and the journal have, and returns what is left to do.
-    fn task<'p>(&self, plan: &'p Plan, share: &[usize]) -> Result<Option<Task<'p>>, Error> {
+    fn task<'p>(&'p self, plan: &'p Plan, share: &[usize]) -> Result<Option<Task<'p>>, Error> {
         let (run, mut found) = (self.run, self.found.lock().expect(NO_PANIC));
         let configuration = &run.experiment.configurations[plan.index];
         let ours = |row| Row { configuration: plan.index, ..row };
@@ -115,58 +114,28 @@ impl Walk<'_> {
             }
         }
         (run.options.progress)(Progress::Resumed(share.len() - wanted.len()));
-        Ok((!wanted.is_empty()).then_some(Task { plan, key, wanted }))
+        Ok((!wanted.is_empty()).then_some(Task { file: self, plan, key, wanted }))
     }
 
     fn start(&self, tasks: &[Task<'_>], trials: &[Trial]) -> Result<(), Error> {
         let mut roots = IndexMap::<_, Vec<_>>::new();
         for task in tasks {
-            let pipeline = &task.plan.pipeline;
+            let pipeline = &task.plan.driver.pipeline;
             roots.entry((&pipeline.budget, pipeline.settings.lanes)).or_default().push(task);
         }
-        for ((budget, _), tasks) in roots {
+        for tasks in roots.into_values() {
             let in_experiment = |cause| Error::in_file(&self.run.experiment.path, cause);
-            let budget = budget.on(self.shell.target).map_err(in_experiment)?;
-            let mut trials = wanted_by(&tasks, trials);
-            trials.iter_mut().for_each(|trial| trial.limit_to(&budget));
-            self.descend(&tasks, 0, &trials)?;
+            let budget = tasks[0].driver().budget(self.shell.target).map_err(in_experiment)?;
+            walk(&tasks, &budget, trials.to_vec(), &mut |task, kept| {
+                self.finish_program(task, &kept.into_iter().flatten().collect::<Vec<_>>());
+                self.run.journal.health()
+            })?;
         }
         Ok(())
     }
 
-    /// Goes on with tasks whose first `depth` steps have given `trials`.
-    fn descend(&self, tasks: &[&Task<'_>], depth: usize, trials: &[Trial]) -> Result<(), Error> {
-        let mut branches = IndexMap::<_, Vec<_>>::new();
-        for &task in tasks {
-            let step = task.plan.pipeline.steps.get(depth);
-            branches.entry(step.map(|step| (step.kind, &step.choice))).or_default().push(task);
-        }
-        for tasks in branches.into_values() {
-            self.run.journal.health()?;
-            let pipeline = &tasks[0].plan.pipeline;
-            let trials = wanted_by(&tasks, trials);
-            let Some(step) = pipeline.steps.get(depth) else {
-                self.finish_program(
-                    tasks[0],
-                    &trials_after(trials, |it| self.finish(tasks[0], it)),
-                );
-                continue;
-            };
-            if step.kind == Kind::Allocator {
-                let done =
-                    pipeline.apply(step, &self.shell, trials, &|it| self.finish(tasks[0], it));
-                self.finish_program(tasks[0], &done);
-            } else {
-                let note = |trial| Some(with_copies_noted(trial, step.kind));
-                self.descend(&tasks, depth + 1, &pipeline.apply(step, &self.shell, trials, &note))?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Checks, counts and stores one function. It is kept only if its program is to be run.
+    /// Counts and stores one function. It is kept only if its program is to be run.
     fn finish(&self, task: &Task<'_>, mut trial: Trial) -> Option<Trial> {
-        task.plan.pipeline.judge(&mut trial);
         let counted =
             trial.status().is_counted().then(|| without_panic(|| Ok(count(&trial.output))));
         let measures = counted.and_then(|it| it.map_err(|cause| trial.failure = Some(cause)).ok());
@@ -216,19 +185,18 @@ impl Walk<'_> {
     }
 }
 
-fn wanted_by(tasks: &[&Task<'_>], trials: &[Trial]) -> Vec<Trial> {
-    let is_wanted = |trial: &&Trial| tasks.iter().any(|task| task.wanted.contains(&trial.position));
-    trials.iter().filter(is_wanted).cloned().collect()
-}
+impl Leaf for Task<'_> {
+    type Kept = Option<Trial>;
 
-fn trials_after(trials: Vec<Trial>, then: impl Fn(Trial) -> Option<Trial> + Sync) -> Vec<Trial> {
-    use rayon::prelude::*;
-    trials.into_par_iter().with_max_len(1).filter_map(&then).collect()
-}
-
-fn with_copies_noted(mut trial: Trial, after: Kind) -> Trial {
-    if after == Kind::Coalescer && trial.failure.is_none() {
-        trial.coalesced = without_panic(|| Ok(Coalesced::of(&trial.output))).ok();
+    fn driver(&self) -> &Driver {
+        &self.plan.driver
     }
-    trial
+
+    fn wants(&self, trial: &Trial) -> bool {
+        self.wanted.contains(&trial.position)
+    }
+
+    fn keep(&self, trial: Trial) -> Option<Trial> {
+        self.file.finish(self, trial)
+    }
 }

@@ -15,13 +15,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
+use ralab_pipeline::Step;
+
 use self::file::FileRows;
 use self::journal::Journal;
 use self::recording::Recording;
 pub use self::shard::Shard;
 use crate::corpus::Input;
-use crate::strategy::Work;
-use crate::{Error, Experiment, Pipeline, Provenance, Registry, Results};
+use crate::{Driver, Error, Experiment, Provenance, Registry, Results};
 
 /// How to run an experiment. Nothing here changes a count.
 #[derive(Clone)]
@@ -74,18 +75,21 @@ struct Run<'a> {
 /// One configuration of a run.
 struct Plan {
     index: usize,
-    pipeline: Pipeline,
-    tools: OnceLock<Result<Vec<String>, Error>>,
+    driver: Driver,
+    tools: OnceLock<Result<Vec<String>, String>>,
 }
 
 impl Plan {
     /// The outside tools are looked for only if the configuration has to run.
     fn tools(&self) -> Result<&[String], Error> {
-        self.tools.get_or_init(|| self.pipeline.requirements()).as_deref().map_err(Error::clone)
+        self.tools
+            .get_or_init(|| self.driver.pipeline.requirements())
+            .as_deref()
+            .map_err(Error::new)
     }
 
     fn is_timed_per_file(&self) -> bool {
-        self.pipeline.steps.iter().any(|step| matches!(step.strategy.work, Work::PerFile(_)))
+        self.driver.pipeline.steps.iter().any(Step::is_per_file)
     }
 }
 
@@ -120,8 +124,8 @@ pub fn run(
 
 fn plan(experiment: &Experiment, registry: &Registry) -> Result<Vec<Plan>, Error> {
     let plan = |(index, configuration)| {
-        let pipeline = experiment.pipeline(registry, configuration)?;
-        Ok(Plan { index, pipeline, tools: OnceLock::new() })
+        let driver = experiment.driver(registry, configuration)?;
+        Ok(Plan { index, driver, tools: OnceLock::new() })
     };
     experiment.configurations.iter().enumerate().map(plan).collect()
 }

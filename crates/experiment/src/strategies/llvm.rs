@@ -1,16 +1,13 @@
 //! LLVM's coalescer and allocators.
 
-use std::sync::Arc;
-
 use ralab_llvm::{LlvmError, Pass, PassOutput};
 use ralab_mir::Module;
+use ralab_pipeline::{Step, Table};
 
-use crate::{Failure, FileOutput, Kind, Registry, Settings, Status, Strategy};
-
-const COALESCER: &str = "llvm-coalescer";
+use crate::{Choice, Failure, FileOutput, Kind, Status, Strategy};
 
 const PASSES: [(&str, Pass, &str); 6] = [
-    (COALESCER, Pass::Coalescer, "LLVM's register coalescer"),
+    ("llvm-coalescer", Pass::Coalescer, "LLVM's register coalescer"),
     ("llvm-greedy", Pass::Greedy, "LLVM's default allocator"),
     ("llvm-greedy-csr", Pass::GreedyCsr, "LLVM's default, sparing callee-saved registers"),
     ("llvm-greedy-sched", Pass::GreedyScheduled, "LLVM's scheduler, then its default allocator"),
@@ -18,23 +15,34 @@ const PASSES: [(&str, Pass, &str); 6] = [
     ("llvm-pbqp", Pass::Pbqp, "LLVM's PBQP allocator"),
 ];
 
-pub(super) fn register(registry: &mut Registry) {
+pub(super) fn register(table: &mut Table) {
     for (name, pass, summary) in PASSES {
         let kind = if pass == Pass::Coalescer { Kind::Coalescer } else { Kind::Allocator };
-        registry.add(kind, name, summary, move |_| Ok(strategy(pass)));
+        table.add(kind, name, summary, move |_| Ok(strategy(ralab_llvm::run_pass, pass)));
     }
 }
 
-fn strategy(pass: Pass) -> Strategy {
-    let mut strategy =
-        Strategy::per_file(move |module, _| file_output(ralab_llvm::run_pass(module, pass)));
-    if pass != Pass::Coalescer {
-        let both = move |module: &Module, _: &Settings| {
-            file_output(ralab_llvm::run_with_coalescer(module, pass))
-        };
-        strategy.redoing = Some((COALESCER, Arc::new(both)));
+/// The pass of LLVM's that a strategy stands for, if it is one.
+pub fn pass_of(choice: &Choice) -> Option<Pass> {
+    PASSES.iter().find(|(name, ..)| *name == choice.name).map(|&(_, pass, _)| pass)
+}
+
+/// Has one run of llc do both halves where both are LLVM's, since two runs give another result.
+/// The coalescer still runs alone as well, to show and count the copies that it leaves.
+pub(super) fn fuse(steps: &mut [Step]) {
+    if let [.., coalescer, allocator] = steps
+        && pass_of(&coalescer.choice) == Some(Pass::Coalescer)
+        && let Some(pass) = pass_of(&allocator.choice)
+    {
+        coalescer.is_preview = true;
+        allocator.strategy = strategy(ralab_llvm::run_with_coalescer, pass);
     }
-    strategy.peer().requiring(|| ralab_llvm::version().map_err(|missing| missing.to_string()))
+}
+
+fn strategy(run: fn(&Module, Pass) -> Result<PassOutput, LlvmError>, pass: Pass) -> Strategy {
+    Strategy::per_file(move |module, _| file_output(run(module, pass)))
+        .peer()
+        .requiring(|| ralab_llvm::version().map_err(|missing| missing.to_string()))
 }
 
 fn file_output(output: Result<PassOutput, LlvmError>) -> Result<FileOutput, Failure> {

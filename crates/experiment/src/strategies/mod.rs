@@ -1,23 +1,76 @@
-//! The built-in strategies: a file for each crate that has some.
+//! The pipeline's table of strategies, with those added that run another program.
 
-mod allocators;
-mod coalescers;
+mod external;
 mod llvm;
-mod passes;
 
-pub(crate) use llvm::failure as llvm_failure;
+use std::path::Path;
 
-pub(crate) use self::allocators::is_held_to_model;
-pub(crate) use self::coalescers::SharedCoalescer;
-use crate::Registry;
+use ralab_alloc::Allocator;
+use ralab_coalesce::Coalescer;
+use ralab_pipeline::{Pipeline, SharedCoalescer, Table};
 
-pub(crate) const DEFAULT_LOWERING: &str = "split-critical";
-pub(crate) const DEFAULT_COALESCER: &str = "lanes";
-pub(crate) const DEFAULT_ALLOCATOR: &str = "split";
+pub(crate) use self::llvm::failure as llvm_failure;
+pub use self::llvm::pass_of as llvm_pass;
+use crate::{Choice, Configuration, Error, Kind, Parameters, Strategy};
 
-pub(crate) fn register(registry: &mut Registry) {
-    passes::register(registry);
-    coalescers::register(registry);
-    allocators::register(registry);
-    llvm::register(registry);
+/// Strategies by kind and name.
+pub struct Registry {
+    pub(crate) table: Table,
+}
+
+impl Registry {
+    /// The strategies that come with ralab.
+    pub fn builtin() -> Registry {
+        let mut table = Table::in_process();
+        external::register(&mut table);
+        llvm::register(&mut table);
+        Registry { table }
+    }
+
+    /// Adds a strategy, which `build` makes from its parameters.
+    ///
+    /// # Panics
+    ///
+    /// If the name is taken.
+    pub fn add(
+        &mut self,
+        kind: Kind,
+        name: &str,
+        summary: &str,
+        build: impl Fn(&mut Parameters<'_>) -> Result<Strategy, String> + Send + Sync + 'static,
+    ) {
+        self.table.add(kind, name, summary, build);
+    }
+
+    /// Adds a coalescer that has no parameters.
+    pub fn add_coalescer(&mut self, coalescer: Box<dyn Coalescer>) {
+        self.table.add_coalescer(coalescer);
+    }
+
+    /// Adds an allocator that has no parameters of its own. It gets those of the shared spiller.
+    pub fn add_allocator(&mut self, allocator: Box<dyn Allocator>) {
+        self.table.add_allocator(allocator);
+    }
+
+    /// The name and summary of each strategy of a kind.
+    pub fn list(&self, kind: Kind) -> impl Iterator<Item = (&str, &str)> {
+        self.table.list(kind)
+    }
+
+    /// The algorithm behind a coalescer, which is needed to run it on a graph.
+    pub fn coalescer(&self, choice: &Choice) -> Result<SharedCoalescer, String> {
+        self.table.coalescer(choice)
+    }
+
+    /// Looks up the strategies of a configuration. Paths among their parameters start at `folder`.
+    #[doc(hidden)]
+    pub fn pipeline(
+        &self,
+        configuration: &Configuration,
+        folder: &Path,
+    ) -> Result<Pipeline, Error> {
+        let mut pipeline = Pipeline::new(&self.table, configuration, folder).map_err(Error::new)?;
+        llvm::fuse(&mut pipeline.steps);
+        Ok(pipeline)
+    }
 }

@@ -2,7 +2,7 @@
 //! else have its own fault named. `RALAB_ROUNDS` sets the number of mutants, and `RALAB_SEED` the first.
 
 use fastrand::Rng;
-use ralab_experiment::{Configuration, Failure, Pipeline, Registry, Status};
+use ralab_experiment::{Configuration, Driver, Failure, Registry, Status};
 use ralab_generate::{Shape, generate};
 use ralab_syntax::{ReadOptions, read, write_function};
 use ralab_target::Target;
@@ -41,7 +41,7 @@ fn try_mutant(seed: u64, registry: &Registry) -> Option<Option<String>> {
 
     let mut configuration = Configuration::default();
     configuration.budget.regs = random.bool().then_some(8);
-    let trial = Pipeline::new(registry, &configuration).unwrap().run(module).unwrap().pop()?;
+    let trial = Driver::new(registry, &configuration).unwrap().run(module).unwrap().pop()?;
     let is_ours = |failure: &Failure| match failure.status {
         Status::Wrong => !failure.detail.contains("The input is faulty"),
         status => status == Status::Panic,

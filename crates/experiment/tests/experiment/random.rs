@@ -3,7 +3,7 @@
 //! `RALAB_ROUNDS` sets the number of functions, and `RALAB_SEED` the seed of the first.
 //! `RALAB_SKIP` lists strategies to leave out, such as the slow `exact,search`.
 
-use ralab_experiment::{Choice, Configuration, Kind, Pipeline, Registry, Status};
+use ralab_experiment::{Choice, Configuration, Driver, Kind, Registry, Status};
 use ralab_generate::{Shape, generate};
 use ralab_mir::Module;
 use ralab_target::Target;
@@ -52,8 +52,8 @@ fn faults(seed: u64, registry: &Registry) -> Vec<String> {
             // The solver's answer must be right however little it is allowed to search.
             let choice = if allocator == "exact" { "exact:rounds=3,size=0" } else { allocator };
             configuration.allocator = Some(choice.parse().unwrap());
-            let pipeline = Pipeline::new(registry, &configuration).unwrap();
-            let trial = pipeline.run(module.clone()).unwrap().remove(0);
+            let driver = Driver::new(registry, &configuration).unwrap();
+            let trial = driver.run(module.clone()).unwrap().remove(0);
             let fault = match &trial.failure {
                 Some(failure)
                     if failure.status == Status::Unsupported && allocator == "regalloc2" =>

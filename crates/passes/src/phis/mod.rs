@@ -29,7 +29,7 @@ use crate::LowerError;
 use crate::edit::{Insertions, forget_hints};
 use crate::liveness::Liveness;
 use parallel::Move;
-pub use split::PendingEdges;
+pub use split::settle_edges;
 
 /// A way to eliminate PHIs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -79,8 +79,8 @@ pub(crate) fn eliminate_phis(
     function: &mut Function,
     strategy: PhiStrategy,
     cache: &mut FlowCache,
-) -> Result<PendingEdges, LowerError> {
-    let pending = split::split_edges(function, strategy, cache);
+) -> Result<(), LowerError> {
+    split::split_edges(function, strategy, cache);
     let mut planner = Planner {
         liveness: Liveness::compute(function, cache),
         strategy,
@@ -105,7 +105,7 @@ pub(crate) fn eliminate_phis(
         block.insts.retain(|&inst| function.insts[inst].opcode != Opcode::PHI);
     }
     forget_hints(function);
-    Ok(pending)
+    Ok(())
 }
 
 struct Phi {

@@ -1,7 +1,7 @@
 //! Which edges into blocks with PHIs get a block of their own.
 
 use ralab_live::FlowCache;
-use ralab_mir::{Block, Function, RegOperand};
+use ralab_mir::{Block, BlockFlags, Function, RegOperand};
 
 use super::{PhiStrategy, is_late, phis};
 use crate::liveness::Liveness;
@@ -9,32 +9,19 @@ use crate::liveness::Liveness;
 /// Past this many successors an edge is so much colder than its block that splitting it pays.
 const WIDE_SWITCH: usize = 32;
 
-/// Edges that were split only so that a coalescer could see copies on them.
-#[derive(Clone, Debug, Default)]
-pub struct PendingEdges {
-    middles: Vec<Block>,
-    /// The layout just after they were split.
-    layout: Vec<Block>,
+/// Ends PHI elimination after coalescing: an edge that was split only so that the coalescer could
+/// see its copies becomes whole again if none is left. The marks on such blocks do not survive MIR
+/// text, so after another tool's coalescer all stay split.
+pub fn settle_edges(function: &mut Function) {
+    let is_provisional = |&block: &Block| function[block].flags.contains(BlockFlags::PROVISIONAL);
+    let middles: Vec<_> = function.blocks.keys().filter(is_provisional).collect();
+    middles.iter().for_each(|&block| function[block].flags.remove(BlockFlags::PROVISIONAL));
+    function.unsplit_edges(&middles);
 }
 
-impl PendingEdges {
-    /// Ends PHI elimination after coalescing: an edge on which no copy is left becomes whole again.
-    /// Blocks may have been added since. If another tool has renumbered them, all stay split.
-    pub fn settle(self, function: &mut Function) {
-        let newest = self.middles.last();
-        if function.layout.iter().filter(|&block| Some(block) <= newest).eq(&self.layout) {
-            function.unsplit_edges(&self.middles);
-        }
-    }
-}
-
-pub(super) fn split_edges(
-    function: &mut Function,
-    strategy: PhiStrategy,
-    cache: &mut FlowCache,
-) -> PendingEdges {
+pub(super) fn split_edges(function: &mut Function, strategy: PhiStrategy, cache: &mut FlowCache) {
     if strategy == PhiStrategy::NoSplit {
-        return PendingEdges::default();
+        return;
     }
     let predecessors = function.predecessors();
     let judge = (strategy == PhiStrategy::SplitCritical).then(|| Judge::new(function, cache));
@@ -56,10 +43,9 @@ pub(super) fn split_edges(
     let middles = function.split_edges(&edges);
     for (&middle, &(_, to)) in middles.iter().zip(&edges) {
         function[middle].live_ins = function[to].live_ins.clone();
-    }
-    match strategy {
-        PhiStrategy::AfterCoalescing => PendingEdges { middles, layout: function.layout.clone() },
-        _ => PendingEdges::default(),
+        function[middle]
+            .flags
+            .set(BlockFlags::PROVISIONAL, strategy == PhiStrategy::AfterCoalescing);
     }
 }
 

@@ -34,7 +34,7 @@ impl Writer<'_> {
         let function = self.function;
         let data = &function[block];
         self.put(indent).put("bb.").put_number(data.number).put(&function[data.header]);
-        if data.header.is_empty() && !data.flags.is_empty() {
+        if data.header.is_empty() && !data.flags.is_ordinary() {
             let attributes = ATTRIBUTES.iter().filter(|(flag, _)| data.flags.contains(*flag));
             self.put(" (").put_list(attributes, |this, (_, word)| _ = this.put(word));
             self.put(")");

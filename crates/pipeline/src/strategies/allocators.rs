@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ralab_alloc::{AllocError, Allocator, Options, Search};
 use ralab_exact::ExactAllocator;
 
-use crate::{Bound, Choice, Failure, Findings, Kind, Parameters, Registry, Status, Strategy};
+use crate::{Bound, Choice, Failure, Findings, Kind, Parameters, Status, Strategy, Table};
 
 type Switch = (&'static str, fn(&mut Options) -> &mut bool);
 
@@ -19,12 +19,12 @@ const SWITCHES: [Switch; 6] = [
     ("share-slots", |options| &mut options.share_slots),
 ];
 
-pub(super) fn register(registry: &mut Registry) {
+pub(super) fn register(table: &mut Table) {
     let search = Search::default();
     for allocator in ralab_alloc::allocators().into_iter().filter(|it| it.name() != search.name()) {
-        registry.add_allocator(allocator);
+        table.add_allocator(allocator);
     }
-    registry.add(Kind::Allocator, search.name(), search.summary(), |parameters| {
+    table.add(Kind::Allocator, search.name(), search.summary(), |parameters| {
         let mut search = Search::default();
         search.objective = parameters.get("objective")?;
         search.effort = parameters.get("effort")?.unwrap_or(search.effort);
@@ -35,14 +35,14 @@ pub(super) fn register(registry: &mut Registry) {
         Strategy::allocator(Arc::new(search), parameters)
     });
     let exact = ExactAllocator::default();
-    registry.add(Kind::Allocator, exact.name(), exact.summary(), |parameters| {
+    table.add(Kind::Allocator, exact.name(), exact.summary(), |parameters| {
         let mut exact = ExactAllocator::default();
         exact.rounds = parameters.get("rounds")?.unwrap_or(exact.rounds);
         exact.size = parameters.get("size")?.unwrap_or(exact.size);
         exact.nodes = parameters.get("nodes")?.unwrap_or(exact.nodes);
         Strategy::allocator(Arc::new(exact), parameters)
     });
-    registry.add(Kind::Allocator, "regalloc2", "Cranelift's backtracking allocator", |_| {
+    table.add(Kind::Allocator, "regalloc2", "Cranelift's backtracking allocator", |_| {
         let peer = Strategy::per_function(|function, _| {
             ralab_regalloc2::allocate(function).map_err(failure)?;
             Ok(Findings::default())
@@ -51,7 +51,7 @@ pub(super) fn register(registry: &mut Registry) {
     });
 }
 
-impl Registry {
+impl Table {
     /// Adds an allocator that has no parameters of its own. It gets those of the shared spiller.
     pub fn add_allocator(&mut self, allocator: Box<dyn Allocator>) {
         let allocator: Arc<dyn Allocator> = allocator.into();
@@ -104,7 +104,7 @@ fn failure(error: AllocError) -> Failure {
 
 /// Whether a solver's bound on spills and reloads holds for another allocator. The model has the
 /// solver's means of making spill code cheaper, and never the removal of redundant code.
-pub(crate) fn is_held_to_model(solver: &Choice, other: &Choice) -> bool {
+pub fn is_held_to_model(solver: &Choice, other: &Choice) -> bool {
     let is_off = |choice: &Choice, name| choice.parameters.get(name).is_some_and(|it| it == "off");
     let is_alike = |name| is_off(solver, name) == is_off(other, name);
     is_off(other, "remove-redundant")

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use ralab_target::{Budget, Target};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Kind, unknown};
+use crate::{Kind, unknown};
 
 /// A strategy by name, with values for its parameters. As text, `name:key=value,key=value`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -67,7 +67,7 @@ pub struct RegisterBudget {
 
 impl RegisterBudget {
     /// The budget in one target's registers.
-    pub fn on(&self, target: &'static Target) -> Result<Budget, Error> {
+    pub fn on(&self, target: &'static Target) -> Result<Budget, String> {
         let mut reserve = Vec::new();
         for entry in &self.reserve {
             let (owner, name) = entry.split_once(':').unwrap_or((target.name(), entry));
@@ -75,14 +75,14 @@ impl RegisterBudget {
                 let name = name.trim_start_matches('$');
                 reserve.push(target.register_named(name).ok_or_else(|| {
                     let names = target.registers().map(|reg| target.register_name(reg));
-                    Error::new(unknown(&format!("{owner} register"), name, names))
+                    unknown(&format!("{owner} register"), name, names)
                 })?);
             } else if Target::builtin_names().all(|known| known != owner) {
-                return Err(Error::new(unknown(
+                return Err(unknown(
                     "target",
                     owner,
                     Target::builtin_names().chain([target.name()]),
-                )));
+                ));
             }
         }
         Ok(Budget { regs: self.regs, reserve })

@@ -1,26 +1,24 @@
 //! Coalescers, from `ralab-coalesce` or from a plug-in.
 
 use std::ops::Deref;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
-use ralab_coalesce::{CoalesceError, Coalescer, External, Options};
+use ralab_coalesce::{CoalesceError, Coalescer, Options};
 use ralab_exact::ExactCoalescer;
 
-use crate::{Bound, Choice, Failure, Findings, Kind, Parameters, Registry, Status, Strategy};
+use crate::{Bound, Choice, Failure, Findings, Kind, Parameters, Status, Strategy, Table};
 
-pub(crate) type SharedCoalescer = Arc<dyn Deref<Target = dyn Coalescer> + Send + Sync>;
+/// A coalescing algorithm, whoever owns it.
+pub type SharedCoalescer = Arc<dyn Deref<Target = dyn Coalescer> + Send + Sync>;
 
-pub(super) fn register(registry: &mut Registry) {
+pub(super) fn register(table: &mut Table) {
     let buggy = ralab_coalesce::coalescer_named("buggy-2012");
     for coalescer in ralab_coalesce::coalescers().iter().copied().chain(buggy) {
         let build = move |_: &mut Parameters<'_>| Ok(Strategy::coalescer(coalescer));
-        registry.add(Kind::Coalescer, coalescer.name(), coalescer.summary(), build);
+        table.add(Kind::Coalescer, coalescer.name(), coalescer.summary(), build);
     }
-    registry.add(Kind::Coalescer, "exact", ExactCoalescer::default().summary(), exact);
-    registry.add(Kind::Coalescer, "external", External::SUMMARY, external);
-    registry.unlist(Kind::Coalescer, "external");
+    table.add(Kind::Coalescer, "exact", ExactCoalescer::default().summary(), exact);
 }
 
 fn exact(parameters: &mut Parameters<'_>) -> Result<Strategy, String> {
@@ -30,20 +28,7 @@ fn exact(parameters: &mut Parameters<'_>) -> Result<Strategy, String> {
     Ok(Strategy::coalescer(Arc::new(exact) as Arc<dyn Coalescer>))
 }
 
-fn external(parameters: &mut Parameters<'_>) -> Result<Strategy, String> {
-    let (program, timeout) = (parameters.get::<PathBuf>("program")?, parameters.get("timeout")?);
-    let program = program.ok_or("`external` needs a program, as in external:program=PATH")?;
-    let program = Path::new(".").join(parameters.folder()).join(program);
-    let mut external = External::new(program.clone());
-    external.timeout = timeout.map_or(external.timeout, Duration::from_secs);
-    let content = move || {
-        let bytes = std::fs::read(&program).map_err(|it| format!("{}: {it}", program.display()))?;
-        Ok(blake3::hash(&bytes).to_string())
-    };
-    Ok(Strategy::coalescer(Arc::new(external) as Arc<dyn Coalescer>).requiring(content))
-}
-
-impl Registry {
+impl Table {
     /// The algorithm behind a coalescer, which is needed to run it on a graph.
     pub fn coalescer(&self, choice: &Choice) -> Result<SharedCoalescer, String> {
         let strategy = self.build(Kind::Coalescer, choice, Path::new(""))?;
@@ -65,13 +50,15 @@ impl Strategy {
     ) -> Strategy {
         let coalescer: SharedCoalescer = Arc::new(coalescer);
         let algorithm = Some(coalescer.clone());
-        let mut strategy = Strategy::per_function(move |function, settings| {
+        let mut strategy = Strategy::in_context(move |function, context| {
+            let settings = context.settings;
             let mut options = Options::default();
             options.lanes = settings.lanes;
             options.explain = settings.explain;
             options.seed = settings.seed;
             let report =
-                ralab_coalesce::coalesce(function, &**coalescer, &options).map_err(failure)?;
+                ralab_coalesce::coalesce_with(function, &**coalescer, &options, context.flow)
+                    .map_err(failure)?;
             Ok(Findings {
                 liveness: report.liveness,
                 bound: report.bound.map(|it| Bound::new(it.lower, it.is_optimal, it.model)),

@@ -31,7 +31,7 @@ impl Kind {
 }
 
 /// Strategies by kind and name.
-pub struct Registry {
+pub struct Table {
     entries: Vec<Entry>,
 }
 
@@ -45,12 +45,12 @@ struct Entry {
 
 type Constructor = dyn Fn(&mut Parameters<'_>) -> Result<Strategy, String> + Send + Sync;
 
-impl Registry {
-    /// The strategies that come with ralab.
-    pub fn builtin() -> Registry {
-        let mut registry = Registry { entries: Vec::new() };
-        crate::strategies::register(&mut registry);
-        registry
+impl Table {
+    /// The strategies that come with ralab and need no other program.
+    pub fn in_process() -> Table {
+        let mut table = Table { entries: Vec::new() };
+        crate::strategies::register(&mut table);
+        table
     }
 
     /// Adds a strategy, which `build` makes from its parameters.
@@ -71,7 +71,7 @@ impl Registry {
     }
 
     /// Leaves a strategy out of [`list`](Self::list), because it cannot run by its name alone.
-    pub(crate) fn unlist(&mut self, kind: Kind, name: &str) {
+    pub fn unlist(&mut self, kind: Kind, name: &str) {
         let named =
             self.entries.iter_mut().filter(|entry| entry.kind == kind && entry.name == name);
         named.for_each(|entry| entry.is_listed = false);
@@ -84,12 +84,8 @@ impl Registry {
         entries.map(|entry| (entry.name.as_str(), entry.summary.as_str()))
     }
 
-    pub(crate) fn build(
-        &self,
-        kind: Kind,
-        choice: &Choice,
-        folder: &Path,
-    ) -> Result<Strategy, String> {
+    /// The strategy that a choice names. Paths among its parameters start at `folder`.
+    pub fn build(&self, kind: Kind, choice: &Choice, folder: &Path) -> Result<Strategy, String> {
         let entry = self
             .find(kind, &choice.name)
             .ok_or_else(|| unknown(kind.name(), &choice.name, self.list(kind).map(|it| it.0)))?;

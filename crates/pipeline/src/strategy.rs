@@ -1,22 +1,18 @@
 //! One step of the pipeline, whoever implements it.
 
-use std::fmt::{self, Display};
 use std::sync::Arc;
 use std::time::Duration;
 
+use ralab_live::FlowCache;
 use ralab_mir::{Function, Inst, Module};
-use ralab_passes::PendingEdges;
 
-use crate::{Bound, Status};
+use crate::{Bound, Failure};
 
 /// A lowering, a pass, a coalescer or an allocator, with its parameters bound.
 #[derive(Clone)]
 pub struct Strategy {
     pub(crate) work: Work,
     pub(crate) is_peer: bool,
-    /// A coalescer's name, with the work to do instead after that one. It gets the functions as
-    /// they were before coalescing.
-    pub(crate) redoing: Option<(&'static str, Arc<FileWork>)>,
     requirement: Option<Arc<Requirement>>,
     /// The algorithm itself, for running on graphs.
     pub(crate) coalescer: Option<crate::strategies::SharedCoalescer>,
@@ -29,7 +25,7 @@ pub(crate) enum Work {
 }
 
 pub(crate) type FunctionWork =
-    dyn Fn(&mut Function, &Settings) -> Result<Findings, Failure> + Send + Sync;
+    dyn Fn(&mut Function, &mut Context<'_>) -> Result<Findings, Failure> + Send + Sync;
 pub(crate) type FileWork = dyn Fn(&Module, &Settings) -> Result<FileOutput, Failure> + Send + Sync;
 type Requirement = dyn Fn() -> Result<String, String> + Send + Sync;
 
@@ -37,6 +33,15 @@ impl Strategy {
     /// A strategy that edits one function at a time. The budget is in the function's machine.
     pub fn per_function(
         work: impl Fn(&mut Function, &Settings) -> Result<Findings, Failure> + Send + Sync + 'static,
+    ) -> Strategy {
+        Strategy::in_context(move |function, context| work(function, context.settings))
+    }
+
+    pub(crate) fn in_context(
+        work: impl Fn(&mut Function, &mut Context<'_>) -> Result<Findings, Failure>
+        + Send
+        + Sync
+        + 'static,
     ) -> Strategy {
         Strategy::doing(Work::PerFunction(Arc::new(work)))
     }
@@ -50,7 +55,7 @@ impl Strategy {
     }
 
     fn doing(work: Work) -> Strategy {
-        Strategy { work, is_peer: false, redoing: None, requirement: None, coalescer: None }
+        Strategy { work, is_peer: false, requirement: None, coalescer: None }
     }
 
     /// Marks another tool's strategy. Where the checker cannot match its output, the row is
@@ -71,6 +76,12 @@ impl Strategy {
     pub(crate) fn find_requirement(&self) -> Result<String, String> {
         self.requirement.as_ref().map_or(Ok(String::new()), |find| find())
     }
+}
+
+/// What a step is given beside the function.
+pub(crate) struct Context<'a> {
+    pub settings: &'a Settings,
+    pub flow: &'a mut FlowCache,
 }
 
 /// What every strategy is told.
@@ -98,8 +109,6 @@ pub struct Findings {
     pub reasons: Vec<(Inst, String)>,
     /// From an allocator, what became of each value.
     pub values: Vec<ralab_alloc::Decision>,
-    /// From a lowering, the edges to make whole again once the coalescer has run.
-    pub(crate) pending_edges: PendingEdges,
 }
 
 /// The answer of a strategy that works per file.
@@ -115,28 +124,5 @@ impl FileOutput {
     /// These outcomes, which took this long.
     pub fn new(functions: Vec<Result<Function, Failure>>, elapsed: Duration) -> FileOutput {
         FileOutput { functions, elapsed }
-    }
-}
-
-/// Why a function has no result that counts.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Failure {
-    /// The status of its row.
-    pub status: Status,
-    /// The cause, for a person.
-    pub detail: String,
-}
-
-impl Failure {
-    /// A failure with this status.
-    pub fn new(status: Status, detail: impl Display) -> Failure {
-        Failure { status, detail: detail.to_string() }
-    }
-}
-
-impl Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.status.name(), self.detail)
     }
 }
