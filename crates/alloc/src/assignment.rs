@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::points::{PointSet, overlapping};
-use crate::{Bound, Occurrence, Point, Problem, Span, Value, weights};
+use crate::{Bound, Occurrence, Point, Problem, Span, Value};
 
 /// A span over which a value is in one register, wherever it is live.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +30,7 @@ pub(crate) type Pieces = SmallVec<[Piece; 1]>;
 pub struct Assignment<'a> {
     problem: &'a Problem<'a>,
     pieces: SecondaryMap<VReg, Pieces>,
-    rows: Vec<Row>,
+    rows: Vec<CellUse>,
     /// The value whose stay in a cell starts at a point.
     owners: FxHashMap<(Cell, Point), VReg>,
     /// For each callee-saved register, how many pieces use it, plus one if the code itself does.
@@ -40,7 +40,7 @@ pub struct Assignment<'a> {
 }
 
 #[derive(Clone, Default)]
-struct Row {
+struct CellUse {
     taken: PointSet,
     starts: PointSet,
     /// The callee-saved register that the cell is part of.
@@ -52,7 +52,7 @@ struct Row {
 impl<'a> Assignment<'a> {
     pub(crate) fn new(problem: &'a Problem<'a>) -> Assignment<'a> {
         let (function, target) = (problem.function(), problem.target());
-        let mut rows = vec![Row::default(); target.cell_count()];
+        let mut rows = vec![CellUse::default(); target.cell_count()];
         let mut saved_users = Vec::new();
         for &reg in function.machine.callee_saved() {
             let cells = target.cells(reg);
@@ -173,7 +173,7 @@ impl<'a> Assignment<'a> {
     /// The cost of saving the callee-saved registers in `reg` that nothing uses yet.
     pub fn saving_cost(&self, reg: PReg) -> f64 {
         let unused = self.saved_in(reg).filter(|&saved| self.saved_users[saved] == 0);
-        weights::SAVED * unused.count() as f64
+        unused.fold(0.0, |sum, saved| sum + self.problem.prices.callee_saved[saved])
     }
 
     /// Records what happened to a value, for `ralab explain`. The text is made only on request.
@@ -204,7 +204,7 @@ impl<'a> Assignment<'a> {
     }
 
     /// Takes a value out of all its registers.
-    pub(crate) fn lift(&mut self, vreg: VReg) -> Pieces {
+    pub(crate) fn unassign(&mut self, vreg: VReg) -> Pieces {
         let pieces = std::mem::take(&mut self.pieces[vreg]);
         pieces.iter().for_each(|&piece| self.mark(vreg, piece, false));
         pieces
@@ -212,7 +212,8 @@ impl<'a> Assignment<'a> {
 
     /// The cost of all the callee-saved registers in use.
     pub(crate) fn saved_cost(&self) -> f64 {
-        weights::SAVED * self.saved_users.iter().filter(|&&users| users > 0).count() as f64
+        let all = self.saved_users.iter().zip(&self.problem.prices.callee_saved);
+        all.filter(|(users, _)| **users > 0).fold(0.0, |sum, (_, price)| sum + price)
     }
 
     /// Keeps all values out of a register that none is in, or lets them back.
@@ -238,7 +239,7 @@ impl<'a> Assignment<'a> {
         cells.any(|cell| self.rows[cell.index()].taken.first_in(everywhere).is_some())
     }
 
-    /// The register from which a value can be recomputed just before a point.
+    /// The register from which a value can be rematerialised just before a point.
     pub(crate) fn base_register(&self, value: Value<'_>, point: Point) -> Option<PReg> {
         let base = self.problem.value(value.derivation()?.base);
         let reg =
@@ -264,8 +265,20 @@ impl<'a> Assignment<'a> {
         }
     }
 
+    /// All that depends on which register an occurrence has: its copy, and the register's price.
     #[inline]
-    pub(crate) fn copy_cost_at(&self, occurrence: &Occurrence, reg: PReg) -> f64 {
+    pub(crate) fn register_cost_at(&self, occurrence: &Occurrence, reg: PReg) -> f64 {
+        self.copy_cost_at(occurrence, reg) + occurrence.frequency * self.problem.prices.operand(reg)
+    }
+
+    /// [`register_cost_at`](Self::register_cost_at) for the occurrences in a span.
+    pub(crate) fn register_cost(&self, vreg: VReg, span: Span, reg: PReg) -> f64 {
+        let occurrences = self.problem.value(vreg).occurrences_in(span);
+        occurrences.iter().map(|occurrence| self.register_cost_at(occurrence, reg)).sum()
+    }
+
+    #[inline]
+    fn copy_cost_at(&self, occurrence: &Occurrence, reg: PReg) -> f64 {
         let (Some(partner), Some(theirs)) = (occurrence.partner, self.partner_register(occurrence))
         else {
             return 0.0;
@@ -273,7 +286,7 @@ impl<'a> Assignment<'a> {
         let unit = |reg, lane: u8| self.problem.target().units(reg)[usize::from(lane)];
         match unit(reg, partner.own_lane) == unit(theirs, partner.their_lane) {
             true => 0.0,
-            false => weights::MOVE * f64::from(partner.moves) * occurrence.frequency,
+            false => partner.price * occurrence.frequency,
         }
     }
 
@@ -307,6 +320,7 @@ impl<'a> Assignment<'a> {
             if self.rows[cell.index()].is_withheld {
                 return Some(span.start).filter(|_| !span.is_empty());
             }
+            // The code's use of the cell is no obstacle while it holds a copy of this very value.
             let mut rest = Span::new(span.start, clobber.unwrap_or(span.end));
             loop {
                 let point = fixed.live(cell).first_in(rest)?;

@@ -20,7 +20,7 @@ use std::collections::BinaryHeap;
 
 use ralab_mir::{SecondaryMap, VReg};
 
-use crate::interference::{Node, Squeeze, interference, nodes};
+use crate::interference::{RangeNode, Squeeze, interference, nodes};
 use crate::{AllocError, Allocator, Assignment, Problem};
 
 /// Chaitin-Briggs colouring, biased by copies.
@@ -47,7 +47,7 @@ impl Allocator for Coloring {
             let neighbours = interference(problem, &nodes, &mut squeeze)?;
             let mut is_done = true;
             for node in simplify(assignment, &nodes, &neighbours, &mut squeeze).into_iter().rev() {
-                let Node { vreg, span, .. } = nodes[node];
+                let RangeNode { vreg, span, .. } = nodes[node];
                 if let Some(reg) = assignment.best_free(vreg, span) {
                     assignment.assign(vreg, span, reg);
                 } else if !std::mem::replace(&mut is_spilled[vreg], true) {
@@ -68,11 +68,11 @@ impl Allocator for Coloring {
 /// The nodes in the order of their removal.
 fn simplify(
     assignment: &Assignment<'_>,
-    nodes: &[Node],
+    nodes: &[RangeNode],
     neighbours: &[Vec<u32>],
     squeeze: &mut Squeeze<'_>,
 ) -> Vec<usize> {
-    let colours = |node: &Node| {
+    let colours = |node: &RangeNode| {
         let order = assignment.problem().value(node.vreg).order().iter();
         order.filter(|&&reg| assignment.blocked_at(node.vreg, node.span, reg).is_none()).count()
     };
@@ -98,6 +98,7 @@ fn simplify(
             (None, hard) => match hard.pop() {
                 None => return removed,
                 Some((_, node)) if is_removed[node] => continue,
+                // Degrees only fall, so a stale entry is too early and can be put back.
                 Some((known, node)) if known != priority(node, degrees[node]) => {
                     hard.push((priority(node, degrees[node]), node));
                     continue;

@@ -4,7 +4,7 @@ use ralab_mir::{Reg, VReg};
 use ralab_target::PReg;
 use smallvec::SmallVec;
 
-use crate::{Assignment, Occurrence, Span, Value, weights};
+use crate::{Assignment, Occurrence, Span, Value};
 
 /// How much of a copy's cost counts when it is only likely: the partner has no register yet, but
 /// has a copy of its own that suggests one.
@@ -20,18 +20,21 @@ impl Assignment<'_> {
     /// saving of callee-saved registers. Of equals, the first in its order.
     pub fn best_free(&self, vreg: VReg, span: Span) -> Option<PReg> {
         let value = self.problem().value(vreg);
+        let prices = &self.problem().prices;
+        let fixed_cost = |reg| self.saving_cost(reg) + value.use_weight() * prices.operand(reg);
         let mut best: Option<(f64, PReg)> = None;
         for (reg, gain) in self.hints(value, span) {
-            let cost = self.saving_cost(reg) - gain;
+            let cost = fixed_cost(reg) - gain;
             if best.is_none_or(|best| cost < best.0) && self.is_free(vreg, span, reg) {
                 best = Some((cost, reg));
             }
         }
         for &reg in value.order() {
+            // Without a hint, no register can cost less than nothing.
             if best.is_some_and(|best| best.0 <= 0.0) {
                 break;
             }
-            let cost = self.saving_cost(reg);
+            let cost = fixed_cost(reg);
             if best.is_none_or(|best| cost < best.0) && self.is_free(vreg, span, reg) {
                 best = Some((cost, reg));
             }
@@ -54,7 +57,7 @@ impl Assignment<'_> {
             };
         for copy in value.occurrences_in(span) {
             let Some(partner) = copy.partner else { continue };
-            let cost = |frequency: f64| weights::MOVE * f64::from(partner.moves) * frequency;
+            let cost = |frequency: f64| partner.price * frequency;
             match (self.partner_register(copy), partner.reg) {
                 (Some(theirs), _) => add(self.aligned(value, copy, theirs), cost(copy.frequency)),
                 (None, Reg::Virtual(other)) if self.pieces(other).is_empty() => {

@@ -11,18 +11,25 @@ use crate::{AllocError, Problem, Span};
 const MOST_EDGES: usize = 40_000_000;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Node {
+pub(crate) struct RangeNode {
     pub vreg: VReg,
     pub class: Class,
     pub span: Span,
     pub spill_cost: f64,
 }
 
-pub(crate) fn nodes(problem: &Problem<'_>, is_spilled: &SecondaryMap<VReg, bool>) -> Vec<Node> {
+pub(crate) fn nodes(
+    problem: &Problem<'_>,
+    is_spilled: &SecondaryMap<VReg, bool>,
+) -> Vec<RangeNode> {
     let mut nodes = Vec::new();
     for value in problem.values() {
-        let node =
-            |span, spill_cost| Node { vreg: value.vreg(), class: value.class(), span, spill_cost };
+        let node = |span, spill_cost| RangeNode {
+            vreg: value.vreg(),
+            class: value.class(),
+            span,
+            spill_cost,
+        };
         let needs = value.occurrences().iter().filter(|it| it.needs_register());
         if is_spilled[value.vreg()] {
             nodes.extend(needs.map(|it| node(it.span, f64::INFINITY)));
@@ -40,7 +47,7 @@ pub(crate) fn nodes(problem: &Problem<'_>, is_spilled: &SecondaryMap<VReg, bool>
 
 pub(crate) fn interference(
     problem: &Problem<'_>,
-    nodes: &[Node],
+    nodes: &[RangeNode],
     squeeze: &mut Squeeze<'_>,
 ) -> Result<Vec<Vec<u32>>, AllocError> {
     let mut spans = Vec::new();

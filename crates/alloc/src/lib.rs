@@ -2,7 +2,7 @@
 //!
 //! An [`Allocator`] only decides. It reads a [`Problem`] and fills an [`Assignment`], which says
 //! in which register each value is over which [`Span`]s of the code. Wherever a value is live and
-//! has no register, it is in memory, or nowhere if it can be recomputed.
+//! has no register, it is in memory, or nowhere if it can be rematerialised.
 //!
 //! Shared code does the rest, for any assignment at all:
 //!
@@ -13,7 +13,8 @@
 //!
 //! So an allocator cannot produce wrong code, only slow code.
 //!
-//! This crate must never depend on a coalescer or on the checker.
+//! Every price comes from the cost model that the problem carries. This crate must never depend on
+//! the counter that judges its results, on a coalescer or on the checker.
 
 mod assignment;
 mod coloring;
@@ -35,24 +36,43 @@ mod split;
 mod ssa;
 mod web;
 
+use std::sync::Arc;
 use std::time::Instant;
 
+use ralab_cost::{CostModel, RegAllocScore};
 use ralab_live::FlowCache;
 use ralab_mir::{Function, Stage};
 use ralab_target::Class;
 
 pub use assignment::{Assignment, Piece};
 pub use points::{Point, Span};
-pub use problem::{Occurrence, Problem, Stretch, Timeline, Value, weights};
+pub use problem::{Occurrence, Problem, Stretch, Timeline, Value};
 pub use report::{Bound, Decision, Report};
 pub use search::{Objective, Search};
 pub use split::{DefaultPolicy, Policy, Split};
+
+/// The prices of the default cost model.
+#[deprecated = "a problem may carry another model: ask `Value` and `Assignment` for costs"]
+pub mod weights {
+    use ralab_cost::RegAllocScore;
+
+    /// A move, or a rematerialised instruction that is as cheap as one.
+    pub const MOVE: f64 = RegAllocScore::MOVE;
+    /// Any other rematerialised instruction.
+    pub const REMAT: f64 = RegAllocScore::REMAT;
+    /// A store to a spill slot.
+    pub const SPILL: f64 = RegAllocScore::SPILL;
+    /// A load from a spill slot.
+    pub const RELOAD: f64 = RegAllocScore::RELOAD;
+    /// A callee-saved register that is used at all.
+    pub const SAVED: f64 = RegAllocScore::SAVED;
+}
 
 /// What ralab's own solver is built on. It is no part of the stable interface.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::mincut::MinCut;
-    pub use crate::spill_model::{CutProgram, Limit, SpillModel, Step};
+    pub use crate::spill_model::{CutProgram, Limit, Penalty, SpillModel};
 }
 
 /// A register allocation algorithm.
@@ -89,7 +109,7 @@ pub fn allocators() -> Vec<Box<dyn Allocator>> {
 pub struct Options {
     /// Follow lanes, so that the dead lanes of a tuple are free for other values.
     pub lanes: bool,
-    /// Recompute constants instead of spilling them.
+    /// Rematerialise constants instead of spilling them.
     pub rematerialise: bool,
     /// Use the memory forms of instructions.
     pub fold: bool,
@@ -109,6 +129,9 @@ pub struct Options {
     /// other classes stay as they are, and no room is kept for them, so a round should take whole
     /// banks.
     pub classes: Option<Vec<Class>>,
+    /// What allocators aim at.
+    #[doc(hidden)]
+    pub cost_model: Arc<dyn CostModel>,
 }
 
 impl Options {
@@ -131,6 +154,7 @@ impl Default for Options {
             explain: false,
             seed: 0,
             classes: None,
+            cost_model: Arc::new(RegAllocScore),
         }
     }
 }
@@ -168,7 +192,7 @@ pub fn allocate(
     allocate_with(function, allocator, options, &mut FlowCache::default())
 }
 
-/// [`allocate`], with the control-flow analyses that earlier steps have left in `cache`.
+/// [`allocate`], with the control-flow analyses that earlier penalties have left in `cache`.
 #[doc(hidden)]
 pub fn allocate_with(
     function: &mut Function,
@@ -188,7 +212,7 @@ pub fn allocate_with(
     }
     prepare::prepare(function, options)?;
     let started = Instant::now();
-    let problem = Problem::new(function, options, cache.get(function));
+    let problem = Problem::new(function, options, cache);
     let liveness = started.elapsed();
     let mut assignment = Assignment::new(&problem);
     allocator.allocate(&problem, &mut assignment)?;

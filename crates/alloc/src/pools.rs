@@ -87,7 +87,7 @@ impl<'a> Pools<'a> {
 
     /// Whether the value has been copied to a fixed register that still holds it at this point.
     /// It can share that register, and so needs no room.
-    pub fn is_lodged(&self, value: Value<'_>, point: Point) -> bool {
+    pub fn shares_fixed_register(&self, value: Value<'_>, point: Point) -> bool {
         let aliases = value.aliases();
         let earlier = &aliases[..aliases.partition_point(|alias| alias.0.start <= point)];
         earlier
@@ -114,7 +114,7 @@ fn unit_sets(problem: &Problem<'_>, orders: &FxHashMap<Class, Vec<PReg>>) -> Vec
     let mut of_banks = FxHashMap::<Option<Bank>, Vec<Unit>>::default();
     let mut sets = Vec::new();
     for (&class, order) in orders {
-        let firsts = target.grains(class).iter().filter_map(|grain| grain.iter().next());
+        let firsts = target.grains(class).iter().filter_map(|element| element.iter().next());
         let units_at = |lane| order.iter().map(move |&it| target.units(it)[lane]);
         let units: Vec<_> = firsts.flat_map(units_at).collect();
         of_banks.entry(target.class(class).bank).or_default().extend(&units);

@@ -51,7 +51,7 @@ pub struct Decision {
     pub spill_cost: f64,
     /// Whether it is live across a call.
     pub crosses_call: bool,
-    /// Whether it can be recomputed.
+    /// Whether it can be rematerialised.
     pub rematerialisable: bool,
     /// `register`, `split` or `memory`.
     pub outcome: &'static str,

@@ -18,6 +18,8 @@
 //! Σ claims · r ≤ room    for each pool, at each point
 //! ```
 //!
+//! The 4 and the 1 stand for the cost model's prices of a reload and a spill.
+//!
 //! A site is an operand, or all the code between two operands in a block. Nothing finer is needed:
 //! a value that leaves its register somewhere in such a gap can as cheaply leave for all of it.
 //!
@@ -28,9 +30,9 @@ use ralab_mir::{Block, SecondaryMap, VReg};
 use ralab_target::Lanes;
 
 use crate::pools::Pools;
-use crate::problem::{Escape, Part};
+use crate::problem::{Folding, Part};
 use crate::web::{Link, Site, Web};
-use crate::{AllocError, Assignment, Point, Problem, Span, Value, ssa, weights};
+use crate::{AllocError, Assignment, Point, Problem, Span, Value, ssa};
 
 /// A minimum cut problem with limits on what may be true together.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -38,14 +40,14 @@ pub struct CutProgram {
     /// What each variable costs if it is false, and if it is true. Infinity forbids.
     pub costs: Vec<[f64; 2]>,
     /// Charges on pairs of variables.
-    pub steps: Vec<Step>,
+    pub penalties: Vec<Penalty>,
     /// The limits.
     pub limits: Vec<Limit>,
 }
 
 /// A charge for one variable being true while another is false.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Step {
+pub struct Penalty {
     /// The one that is true.
     pub high: usize,
     /// The one that is false.
@@ -76,13 +78,13 @@ pub struct SpillModel {
 const MOST_TERMS: i64 = 20_000_000;
 
 impl SpillModel {
-    /// The model to allocate from. It charges for recomputation too.
+    /// The model to allocate from. It charges for rematerialisation too.
     pub fn new(problem: &Problem<'_>) -> Result<SpillModel, AllocError> {
         SpillModel::build(problem, false)
     }
 
     /// A program whose optimum is a lower bound on the cost of spills and reloads under any
-    /// [`Assignment`]. Values that can be recomputed cost nothing in it, and classes are as wide as
+    /// [`Assignment`]. Values that can be rematerialised cost nothing in it, and classes are as wide as
     /// any allocator makes them. It holds while [`Options::remove_redundant`](crate::Options) is
     /// off: that pass knows when two values are equal, and the model does not.
     pub fn relaxation(problem: &Problem<'_>) -> Result<CutProgram, AllocError> {
@@ -95,7 +97,7 @@ impl SpillModel {
         let pools = Pools::new(problem, is_relaxed);
         let shortages = shortages(problem, &pools)?;
         let mut builder =
-            Builder { problem, pools, shortages, shares: shares(problem), is_relaxed, model };
+            ModelBuilder { problem, pools, shortages, shares: shares(problem), is_relaxed, model };
         problem.values().for_each(|value| builder.add_value(value));
         let limits = builder.shortages.into_iter().flatten().map(|shortage| shortage.1);
         builder.model.program.limits = limits.collect();
@@ -126,7 +128,7 @@ impl SpillModel {
     }
 }
 
-struct Builder<'a> {
+struct ModelBuilder<'a> {
     problem: &'a Problem<'a>,
     pools: Pools<'a>,
     /// For each pool, the points where the live values do not all fit.
@@ -143,11 +145,11 @@ struct Variables {
     dirty: Option<usize>,
 }
 
-impl Builder<'_> {
+impl ModelBuilder<'_> {
     fn add_value(&mut self, value: Value<'_>) {
         let (web, first) = (Web::new(self.problem, value, &[]), self.model.sites.len());
         self.model.sites.extend(web.sites.iter().map(|site| (value.vreg(), site.span, Vec::new())));
-        if !self.is_contested(value) {
+        if !self.is_under_pressure(value) {
             return;
         }
         let dividers = if value.is_rematerialisable() { &[] } else { value.occurrences() };
@@ -169,7 +171,7 @@ impl Builder<'_> {
         }
     }
 
-    fn is_contested(&self, value: Value<'_>) -> bool {
+    fn is_under_pressure(&self, value: Value<'_>) -> bool {
         value.stretches().iter().any(|stretch| {
             let mut claims = self.pools.claims(value, stretch.lanes);
             claims.any(|(pool, _)| !within(&self.shortages[pool], stretch.span).is_empty())
@@ -184,26 +186,28 @@ impl Builder<'_> {
         }
         let remat = value.remat().map(|remat| remat.cost);
         let charge = |touched: Lanes, weight| if touched.is_empty() { 0.0 } else { weight };
-        let costs = match operand.map(|it| (it, it.escape)) {
+        let costs = match operand.map(|it| (it, it.folding)) {
             None if self.pools.is_lost_in(value, site.span) => [0.0, f64::INFINITY],
             None => [0.0, 0.0],
-            Some((_, Escape::None)) => [f64::INFINITY, 0.0],
-            Some((it, Escape::Drop)) => [0.0, it.frequency * remat.unwrap_or(0.0)],
+            Some((_, Folding::None)) => [f64::INFINITY, 0.0],
+            Some((it, Folding::DeadDef)) => [0.0, it.frequency * remat.unwrap_or(0.0)],
+            Some((it, Folding::Memory(_))) => [it.frequency * it.memory_price, 0.0],
+            // Each part of a tuple is charged apart, so the occurrence's own price is too much.
             Some((it, _)) => {
-                let reload = charge(it.reads, remat.unwrap_or(weights::RELOAD));
-                [it.frequency * (reload + charge(it.writes, weights::SPILL)), 0.0]
+                let reload = charge(it.reads, remat.unwrap_or(value.prices().reload));
+                [it.frequency * (reload + charge(it.writes, value.prices().spill)), 0.0]
             }
         };
         let in_register = self.add_variable(value, costs);
         self.add_claims(value, lanes, site.span, in_register);
         let is_written =
-            operand.is_some_and(|it| it.writes.overlaps(lanes) && it.escape != Escape::Drop);
+            operand.is_some_and(|it| it.writes.overlaps(lanes) && it.folding != Folding::DeadDef);
         let dirty = match remat {
             Some(_) => None,
             None if is_written => Some(in_register),
             None => {
                 let dirty = self.add_variable(value, [0.0, 0.0]);
-                self.add_step(dirty, in_register, f64::INFINITY);
+                self.add_penalty(dirty, in_register, f64::INFINITY);
                 Some(dirty)
             }
         };
@@ -215,7 +219,7 @@ impl Builder<'_> {
             for (pool, units) in self.pools.claims(value, stretch.lanes & lanes) {
                 let range = within(&self.shortages[pool], stretch.span);
                 for (point, limit) in &mut self.shortages[pool][range] {
-                    if !self.pools.is_lodged(value, *point) {
+                    if !self.pools.shares_fixed_register(value, *point) {
                         limit.terms.push((variable, units));
                     }
                 }
@@ -227,10 +231,10 @@ impl Builder<'_> {
         if self.is_free(value) {
             return;
         }
-        let reload = value.remat().map_or(weights::RELOAD, |remat| remat.cost);
-        self.add_step(to.in_register, from.in_register, reload * frequency);
+        let reload = value.remat().map_or(value.prices().reload, |remat| remat.cost);
+        self.add_penalty(to.in_register, from.in_register, reload * frequency);
         if let Some((from, to)) = from.dirty.zip(to.dirty) {
-            self.add_step(from, to, weights::SPILL * frequency);
+            self.add_penalty(from, to, value.prices().spill * frequency);
         }
     }
 
@@ -245,8 +249,10 @@ impl Builder<'_> {
         self.is_relaxed && (value.is_rematerialisable() || value.derivation().is_some())
     }
 
-    fn add_step(&mut self, high: usize, low: usize, cost: f64) {
-        self.model.program.steps.extend((high != low).then_some(Step { high, low, cost }));
+    fn add_penalty(&mut self, high: usize, low: usize, cost: f64) {
+        if high != low {
+            self.model.program.penalties.push(Penalty { high, low, cost });
+        }
     }
 
     /// How many registers the `cost` measure charges for in one spill or reload of a part.

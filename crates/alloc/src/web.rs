@@ -34,6 +34,8 @@ pub(crate) struct Link {
     /// The lanes that flow along it.
     pub lanes: Lanes,
     pub frequency: f64,
+    /// What any code on it costs beyond itself: the jump of a new block.
+    pub jump_cost: f64,
     /// Where its code goes. With none, the value can only stay or fall back to a slot that
     /// already holds it.
     pub place: Option<Place>,
@@ -51,16 +53,6 @@ pub(crate) enum Place {
 impl Link {
     pub fn ends(&self) -> [usize; 2] {
         [self.from as usize, self.to as usize]
-    }
-
-    /// What code on this link costs beyond itself: the jump of a new block. The `cost` measure
-    /// does not count it, but the processor does.
-    pub fn toll(&self) -> f64 {
-        const JUMP: f64 = 0.1;
-        match self.place {
-            Some(Place::Edge { place: EdgePlace::Split, .. }) => JUMP * self.frequency,
-            _ => 0.0,
-        }
     }
 }
 
@@ -158,12 +150,20 @@ impl<'a> Web<'a> {
                 && next.span.start == point
                 && point < timeline.block(block).end
             {
+                // Lanes that the next site overwrites unread do not flow into it.
                 let replaced = next.occurrence.map_or(Lanes::NONE, |it| it.writes - it.reads);
                 let lanes = (lanes_at(point.previous()) & lanes_at(point)) - replaced;
                 let place = timeline.is_boundary(point).then_some(Place::Before(point));
                 let (from, frequency) = (at as u32, timeline.frequency(block));
                 if !lanes.is_empty() {
-                    self.links.push(Link { from, to: from + 1, lanes, frequency, place });
+                    self.links.push(Link {
+                        from,
+                        to: from + 1,
+                        lanes,
+                        frequency,
+                        jump_cost: 0.0,
+                        place,
+                    });
                 }
             }
             for exit in timeline.exits(block).iter().filter(|exit| site.span.contains(exit.last)) {
@@ -178,7 +178,14 @@ impl<'a> Web<'a> {
                 let place = Some(place).filter(|_| exit.place != EdgePlace::Nowhere);
                 let (from, to, frequency) = (at as u32, to as u32, exit.frequency);
                 if !lanes.is_empty() {
-                    self.links.push(Link { from, to, lanes, frequency, place });
+                    self.links.push(Link {
+                        from,
+                        to,
+                        lanes,
+                        frequency,
+                        jump_cost: exit.jump_cost,
+                        place,
+                    });
                 }
             }
         }

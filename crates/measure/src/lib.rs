@@ -3,7 +3,8 @@
 //! `cost` has the weights of LLVM's `RegAllocScore`. Unlike that, it leaves out the program's own
 //! loads and stores, counts a tuple by its registers, and charges for callee-saved registers.
 //!
-//! This crate depends on no coalescer or allocator, so that they can use it to compare candidates.
+//! This crate depends on no coalescer, allocator or cost model, and no allocator may read its
+//! weights: what allocators aim at is `ralab-cost`.
 //!
 //! It is internal to ralab: the stable interface is that of the crate `ralab`.
 

@@ -9,7 +9,7 @@ use ralab_target::{Opcode, PReg, Piece, SubReg};
 use regalloc2::{Allocation, Edit, InstOrEdit, Output, RegClass};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::program::{Binding, Origin, Program, Row, RowKind};
+use crate::program::{Binding, BlockOrigin, InstKind, Program, ProgramInst};
 use crate::registers::{Element, RegisterFile};
 use crate::{live_ins, unsupported};
 
@@ -34,13 +34,13 @@ pub(crate) fn emit(
             }
         }
         match block.origin {
-            Origin::Block(block) => emitter.out[block].insts = code,
-            Origin::Edge(..) if code.is_empty() => {}
-            Origin::Edge(from, to) if input.can_split_edge(from, to, cfg.predecessors(to)) => {
+            BlockOrigin::Block(block) => emitter.out[block].insts = code,
+            BlockOrigin::Edge(..) if code.is_empty() => {}
+            BlockOrigin::Edge(from, to) if input.can_split_edge(from, to, cfg.predecessors(to)) => {
                 edges.push((from, to));
                 edge_code.push(code);
             }
-            Origin::Edge(..) => {
+            BlockOrigin::Edge(..) => {
                 return Err(unsupported("it needs code on an edge that cannot be split"));
             }
         }
@@ -65,8 +65,8 @@ struct Emitter<'a> {
 }
 
 impl Emitter<'_> {
-    fn row(&mut self, row: &Row, allocations: &[Allocation], code: &mut Vec<Inst>) {
-        if row.kind == RowKind::Undefined
+    fn row(&mut self, row: &ProgramInst, allocations: &[Allocation], code: &mut Vec<Inst>) {
+        if row.kind == InstKind::Undefined
             && let Some(element) = allocations[0].as_reg()
         {
             let result = RegOperand::write(self.file.carrier(element).1).into();

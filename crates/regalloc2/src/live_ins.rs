@@ -51,7 +51,9 @@ fn summarise(
         let inputs = data.reads().chain(kept.map(|it| it.1)).flat_map(elements);
         inputs.filter(|&it| !written.contains(it)).for_each(|element| read.add(element));
         data.defs().flat_map(elements).for_each(|element| written.add(element));
-        data.mask().into_iter().for_each(|mask| written.union_from(file.clobbers(mask)));
+        if let Some(mask) = data.mask() {
+            written.union_from(file.clobbers(mask));
+        }
     }
     (read, written)
 }

@@ -8,7 +8,7 @@ use regalloc2::{InstRange, Operand};
 use rustc_hash::FxHashMap;
 
 use crate::operands::Namer;
-use crate::program::{Origin, Program, ProgramBlock, Row, RowKind};
+use crate::program::{BlockOrigin, InstKind, Program, ProgramBlock, ProgramInst};
 use crate::registers::RegisterFile;
 use crate::unsupported;
 
@@ -60,7 +60,7 @@ struct Lowering<'a> {
     namer: Namer<'a>,
     program: Program,
     /// The successors of each block of the program, until all are numbered.
-    targets: Vec<Vec<Origin>>,
+    targets: Vec<Vec<BlockOrigin>>,
 }
 
 impl Lowering<'_> {
@@ -79,22 +79,27 @@ impl Lowering<'_> {
         if last.operands.iter().any(|it| it.kind() == regalloc2::OperandKind::Def) {
             return Err(unsupported("a terminator has a result"));
         }
-        last.kind = if exits.is_empty() { RowKind::Return } else { RowKind::Branch };
+        last.kind = if exits.is_empty() { InstKind::Return } else { InstKind::Branch };
         let has_private_end = exits.len() == 1 && last.operands.is_empty();
         let cfg = self.cfg;
         let needs_block = |to| !has_private_end && cfg.predecessors(to).len() > 1;
         let target = |&(to, _): &(Block, _)| {
-            if needs_block(to) { Origin::Edge(block, to) } else { Origin::Block(to) }
+            if needs_block(to) { BlockOrigin::Edge(block, to) } else { BlockOrigin::Block(to) }
         };
         let frequency = self.frequencies.block(block);
-        self.close(Origin::Block(block), last, frequency, exits.iter().map(target).collect());
+        self.close(BlockOrigin::Block(block), last, frequency, exits.iter().map(target).collect());
         let parameters = self.joins[block].iter().map(|&join| self.namer.name(join)).collect();
         self.last_block().parameters = parameters;
         for (to, arguments) in exits {
             if needs_block(to) {
-                let jump = Row { kind: RowKind::Branch, ..Row::default() };
+                let jump = ProgramInst { kind: InstKind::Branch, ..ProgramInst::default() };
                 let frequency = self.frequencies.edge(function, block, to);
-                self.close(Origin::Edge(block, to), jump, frequency, vec![Origin::Block(to)]);
+                self.close(
+                    BlockOrigin::Edge(block, to),
+                    jump,
+                    frequency,
+                    vec![BlockOrigin::Block(to)],
+                );
             }
             if needs_block(to) || has_private_end {
                 self.last_block().arguments = arguments;
@@ -112,10 +117,10 @@ impl Lowering<'_> {
                 let class = self.namer.name(join).class();
                 let undefined = self.namer.fresh(class);
                 let operands = vec![Operand::any_def(undefined)];
-                self.program.rows.push(Row {
-                    kind: RowKind::Undefined,
+                self.program.rows.push(ProgramInst {
+                    kind: InstKind::Undefined,
                     operands,
-                    ..Row::default()
+                    ..ProgramInst::default()
                 });
                 undefined
             }
@@ -124,7 +129,13 @@ impl Lowering<'_> {
     }
 
     /// Makes a block of the rows since the last one.
-    fn close(&mut self, origin: Origin, last: Row, frequency: f64, targets: Vec<Origin>) {
+    fn close(
+        &mut self,
+        origin: BlockOrigin,
+        last: ProgramInst,
+        frequency: f64,
+        targets: Vec<BlockOrigin>,
+    ) {
         self.program.rows.push(last);
         let first = self.program.blocks.last().map_or(0, |block| block.rows.last().index() + 1);
         let [first, end] = [first, self.program.rows.len()].map(regalloc2::Inst::new);

@@ -11,7 +11,7 @@ use ralab_target::{Class, Lanes, PReg, Unit};
 use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, RegClass, VReg};
 use rustc_hash::FxHashMap;
 
-use crate::program::{Binding, Row};
+use crate::program::{Binding, ProgramInst};
 use crate::registers::{Element, RegisterFile};
 use crate::unsupported;
 
@@ -63,9 +63,9 @@ impl<'a> Namer<'a> {
     }
 
     /// Begins a block. The entry gets a row that defines the arguments.
-    pub fn enter(&mut self, block: Block) -> Option<Row> {
+    pub fn enter(&mut self, block: Block) -> Option<ProgramInst> {
         self.held.clear();
-        let mut row = Row::default();
+        let mut row = ProgramInst::default();
         for &(reg, _) in &self.function[block].live_ins {
             self.write_physical(&mut row, reg, OperandPos::Late);
         }
@@ -102,22 +102,23 @@ impl<'a> Namer<'a> {
     }
 
     /// The row for one instruction, or for the terminators of a block.
-    pub fn row(&mut self, insts: &[Inst]) -> Result<Row, AllocError> {
+    pub fn row(&mut self, insts: &[Inst]) -> Result<ProgramInst, AllocError> {
         let function = self.function;
-        let mut row = Row { insts: insts.to_vec(), ..Row::default() };
+        let mut row = ProgramInst { insts: insts.to_vec(), ..ProgramInst::default() };
         let operands =
             || insts.iter().flat_map(|&it| function[it].indexed_regs().map(move |op| (it, op)));
         for reg in operands().filter(|it| it.1.1.is_read()).filter_map(|it| it.1.1.preg()) {
             for element in self.file.elements(reg) {
                 let input = Operand::reg_fixed_use(self.read_physical(reg, element)?, element);
-                row.operands.extend(Some(input).filter(|it| !row.operands.contains(it)));
+                if !row.operands.contains(&input) {
+                    row.operands.push(input);
+                }
             }
         }
         for (_, (_, result)) in operands().filter(|it| it.1.1.is_def()) {
-            result
-                .preg()
-                .into_iter()
-                .for_each(|reg| self.write_physical(&mut row, reg, timing(result)));
+            if let Some(reg) = result.preg() {
+                self.write_physical(&mut row, reg, timing(result));
+            }
         }
         for (inst, (position, input)) in operands().filter(|it| !it.1.1.is_def()) {
             self.add_input(&mut row, inst, position, input)?;
@@ -135,7 +136,7 @@ impl<'a> Namer<'a> {
 
     fn add_input(
         &mut self,
-        row: &mut Row,
+        row: &mut ProgramInst,
         inst: Inst,
         position: usize,
         input: &RegOperand,
@@ -155,7 +156,7 @@ impl<'a> Namer<'a> {
 
     fn add_result(
         &mut self,
-        row: &mut Row,
+        row: &mut ProgramInst,
         inst: Inst,
         position: usize,
         result: &RegOperand,
@@ -186,7 +187,10 @@ impl<'a> Namer<'a> {
         row.operands.push(Operand::new(name, constraint, OperandKind::Def, timing));
         let keeps_rest = self.kept(result, index).is_some();
         row.bindings.push(Binding { inst, position, class, operand, has_value: true, keeps_rest });
-        tied.into_iter().for_each(|binding| row.bindings[binding].operand = operand);
+        // regalloc2 may read a reused input elsewhere and move it, so the tie follows the result.
+        if let Some(binding) = tied {
+            row.bindings[binding].operand = operand;
+        }
         Ok(())
     }
 
@@ -194,7 +198,7 @@ impl<'a> Namer<'a> {
     /// class, nor kept from a second read of the same value. A fixed register can do both.
     fn tie(
         &mut self,
-        row: &mut Row,
+        row: &mut ProgramInst,
         input: usize,
         class: Class,
         is_early: bool,
@@ -232,7 +236,7 @@ impl<'a> Namer<'a> {
 
     fn constraint(
         &mut self,
-        row: &Row,
+        row: &ProgramInst,
         bank: RegClass,
         class: Class,
     ) -> Result<OperandConstraint, AllocError> {
@@ -256,7 +260,7 @@ impl<'a> Namer<'a> {
     /// A register of a class that no other operand of the row is fixed to.
     fn any_fixed(
         &self,
-        row: &Row,
+        row: &ProgramInst,
         bank: RegClass,
         class: Class,
     ) -> Result<OperandConstraint, AllocError> {
@@ -309,7 +313,7 @@ impl<'a> Namer<'a> {
         })
     }
 
-    fn write_physical(&mut self, row: &mut Row, reg: PReg, timing: OperandPos) {
+    fn write_physical(&mut self, row: &mut ProgramInst, reg: PReg, timing: OperandPos) {
         for element in self.file.elements(reg) {
             let units = self.written_units(reg);
             if fixed(row, OperandKind::Def).any(|it| it == element) {
@@ -336,7 +340,7 @@ fn timing(result: &RegOperand) -> OperandPos {
 }
 
 /// The elements that a row's inputs, or its results, are fixed to.
-fn fixed(row: &Row, kind: OperandKind) -> impl Iterator<Item = Element> {
+fn fixed(row: &ProgramInst, kind: OperandKind) -> impl Iterator<Item = Element> {
     row.operands.iter().filter_map(move |operand| match operand.constraint() {
         OperandConstraint::FixedReg(element) if operand.kind() == kind => Some(element),
         _ => None,

@@ -7,12 +7,12 @@ use regalloc2::{InstRange, Operand, PRegSet, RegClass, VReg};
 #[derive(Default)]
 pub(crate) struct Program {
     pub blocks: Vec<ProgramBlock>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<ProgramInst>,
     pub vregs: usize,
 }
 
 pub(crate) struct ProgramBlock {
-    pub origin: Origin,
+    pub origin: BlockOrigin,
     pub rows: InstRange,
     pub successors: Vec<regalloc2::Block>,
     pub predecessors: Vec<regalloc2::Block>,
@@ -24,16 +24,17 @@ pub(crate) struct ProgramBlock {
 
 /// What a block stands for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Origin {
+pub(crate) enum BlockOrigin {
     Block(Block),
     /// An edge, which is split only if code lands on it.
     Edge(Block, Block),
 }
 
-/// One instruction for regalloc2. The terminators of a block are one row.
+/// One instruction for regalloc2, called a *row* to tell it from MIR's. The terminators of a block
+/// are one row.
 #[derive(Default)]
-pub(crate) struct Row {
-    pub kind: RowKind,
+pub(crate) struct ProgramInst {
+    pub kind: InstKind,
     pub insts: Vec<Inst>,
     pub operands: Vec<Operand>,
     pub clobbers: PRegSet,
@@ -41,7 +42,7 @@ pub(crate) struct Row {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum RowKind {
+pub(crate) enum InstKind {
     #[default]
     Plain,
     /// Defines a block argument on a path where the program leaves it undefined.
@@ -97,11 +98,11 @@ impl regalloc2::Function for Program {
     }
 
     fn is_ret(&self, inst: regalloc2::Inst) -> bool {
-        self.rows[inst.index()].kind == RowKind::Return
+        self.rows[inst.index()].kind == InstKind::Return
     }
 
     fn is_branch(&self, inst: regalloc2::Inst) -> bool {
-        self.rows[inst.index()].kind == RowKind::Branch
+        self.rows[inst.index()].kind == InstKind::Branch
     }
 
     fn branch_blockparams(&self, block: regalloc2::Block, _: regalloc2::Inst, _: usize) -> &[VReg] {

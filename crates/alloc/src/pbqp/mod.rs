@@ -27,8 +27,8 @@ use rustc_hash::FxHashMap;
 
 use self::matrix::Matrix;
 use self::solver::Graph;
-use crate::interference::{Node, Squeeze, interference, nodes};
-use crate::{AllocError, Allocator, Assignment, Problem, Value, weights};
+use crate::interference::{RangeNode, Squeeze, interference, nodes};
+use crate::{AllocError, Allocator, Assignment, Problem, Value};
 
 /// The heuristic PBQP solver, with copy affinities and register aliasing.
 pub struct Pbqp;
@@ -84,7 +84,9 @@ impl Allocator for Pbqp {
             }
             if is_done {
                 for (node, reg) in choices {
-                    reg.into_iter().for_each(|&reg| assignment.assign(node.vreg, node.span, reg));
+                    if let Some(&reg) = reg {
+                        assignment.assign(node.vreg, node.span, reg);
+                    }
                 }
                 return Ok(());
             }
@@ -116,11 +118,11 @@ fn refuse_if_large(problem: &Problem<'_>) -> Result<(), AllocError> {
 
 /// The cost of each register of a node's order, and then of memory. No value has a register yet,
 /// so the only copies that count are those with fixed registers.
-fn vector(assignment: &Assignment<'_>, node: &Node) -> Vec<f64> {
-    let Node { vreg, span, spill_cost, .. } = *node;
+fn vector(assignment: &Assignment<'_>, node: &RangeNode) -> Vec<f64> {
+    let RangeNode { vreg, span, spill_cost, .. } = *node;
     let cost = |&reg: &PReg| match assignment.blocked_at(vreg, span, reg) {
         Some(_) => f64::INFINITY,
-        None => assignment.copy_cost(vreg, span, reg),
+        None => assignment.register_cost(vreg, span, reg),
     };
     assignment.problem().value(vreg).order().iter().map(cost).chain([spill_cost]).collect()
 }
@@ -131,15 +133,16 @@ fn conflict(problem: &Problem<'_>, (a, b): (Class, Class)) -> Rc<Matrix> {
     between(machine.order(a), machine.order(b), cost)
 }
 
-fn add_copies(problem: &Problem<'_>, nodes: &[Node], graph: &mut Graph) {
+fn add_copies(problem: &Problem<'_>, nodes: &[RangeNode], graph: &mut Graph) {
     let unit = |reg, lane: u8| problem.target().units(reg)[usize::from(lane)];
     let order = |node: usize| Value::order(problem.value(nodes[node].vreg));
     for (from, node) in nodes.iter().enumerate() {
         // A spilled value goes straight from one operand to the next if nothing lies between.
-        let is_next = |it: &Node| it.vreg == node.vreg && it.span.start <= node.span.end;
+        let is_next = |it: &RangeNode| it.vreg == node.vreg && it.span.start <= node.span.end;
         if nodes.get(from + 1).is_some_and(is_next) {
             let timeline = problem.timeline();
-            let moves = weights::MOVE * timeline.frequency(timeline.block_at(node.span.start));
+            let moves = problem.value(node.vreg).prices().copy
+                * timeline.frequency(timeline.block_at(node.span.start));
             let cost = |a, b| if a == b { 0.0 } else { moves };
             graph.add_affinity(from, from + 1, between(order(from), order(from), cost), moves);
         }
@@ -149,7 +152,7 @@ fn add_copies(problem: &Problem<'_>, nodes: &[Node], graph: &mut Graph) {
             let (Reg::Virtual(vreg), point) = (partner.reg, copy.partner_point()) else { continue };
             let to = nodes.partition_point(|it| (it.vreg, it.span.end) <= (vreg, point));
             if nodes.get(to).is_some_and(|it| it.vreg == vreg && it.span.contains(point)) {
-                let moves = weights::MOVE * f64::from(partner.moves) * copy.frequency;
+                let moves = partner.price * copy.frequency;
                 let lines_up = |a, b| unit(a, partner.own_lane) == unit(b, partner.their_lane);
                 let cost = |a, b| if lines_up(a, b) { 0.0 } else { moves };
                 graph.add_affinity(from, to, between(order(from), order(to), cost), moves);

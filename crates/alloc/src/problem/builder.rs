@@ -1,36 +1,36 @@
-//! From live intervals and operands to [`Values`].
+//! From live intervals and operands to [`ValueTable`].
 
 use ralab_live::{LiveIntervals, Precision};
 use ralab_mir::{Function, Inst, InstData, Reg, RegOperand, SecondaryMap, VReg};
 use ralab_target::{Class, Lanes, PReg};
 use smallvec::SmallVec;
 
-use super::escapes::{self, Escape};
-use super::values::{Partner, ValueData, Values, lanes_at, round_up};
-use super::{Fixed, Occurrence, Stretch, Timeline, derived};
+use super::folding::{self, Folding};
+use super::values::{Partner, ValueInfo, ValueTable, lanes_at, round_up};
+use super::{FixedRegs, Occurrence, Stretch, Timeline, derived};
 use crate::{Options, Point, Span};
 
-impl Values {
+impl ValueTable {
     pub fn new(
         function: &Function,
         options: &Options,
         timeline: &Timeline,
         intervals: &LiveIntervals,
-        fixed: &Fixed,
-    ) -> Values {
+        fixed: &FixedRegs,
+    ) -> ValueTable {
         let mut mentions = Vec::with_capacity(2 * function.insts.len());
         for (point, _, inst) in timeline.insts() {
             mentions.extend(function[inst].regs().filter_map(|it| Some((it.vreg()?, point))));
         }
         mentions.sort_unstable();
         mentions.dedup();
-        let mut values = Values {
+        let mut values = ValueTable {
             data: Vec::with_capacity(function.vregs.len()),
             stretches: Vec::with_capacity(function.vregs.len()),
             occurrences: Vec::with_capacity(mentions.len()),
             aliases: SecondaryMap::new(),
         };
-        let builder = Builder { function, options, timeline, intervals, fixed };
+        let builder = ValueBuilder { function, options, timeline, intervals, fixed };
         let mut rest = mentions.as_slice();
         for vreg in function.vregs.keys() {
             let own;
@@ -38,9 +38,10 @@ impl Values {
             builder.add(&mut values, vreg, own.iter().map(|mention| mention.1));
         }
         for vreg in function.vregs.keys().filter(|_| options.rematerialise) {
-            let derivation = derived::find(function, &values, values.get(vreg));
+            let derivation = derived::find(function, options, &values, values.get(vreg));
             let data = &mut values.data[vreg.as_u32() as usize];
             if derivation.is_some() {
+                // Its definition may not accept the registers of a wider class.
                 (data.derivation, data.wider_order) = (derivation, &[]);
             }
         }
@@ -48,16 +49,16 @@ impl Values {
     }
 }
 
-struct Builder<'a> {
+struct ValueBuilder<'a> {
     function: &'a Function,
     options: &'a Options,
     timeline: &'a Timeline,
     intervals: &'a LiveIntervals,
-    fixed: &'a Fixed,
+    fixed: &'a FixedRegs,
 }
 
-impl Builder<'_> {
-    fn add(&self, values: &mut Values, vreg: VReg, mentions: impl Iterator<Item = Point>) {
+impl ValueBuilder<'_> {
+    fn add(&self, values: &mut ValueTable, vreg: VReg, mentions: impl Iterator<Item = Point>) {
         let (function, target) = (self.function, self.function.target());
         let class = function[vreg].class;
         let (first_stretch, first_occurrence) = (values.stretches.len(), values.occurrences.len());
@@ -71,9 +72,9 @@ impl Builder<'_> {
             self.add_mention(vreg, point, stretches, &mut values.occurrences, first_occurrence);
         }
         let occurrences = &mut values.occurrences[first_occurrence..];
-        let remat = escapes::find(function, self.options, self.fixed, vreg, occurrences);
+        let remat = folding::find(function, self.options, self.fixed, vreg, occurrences);
         if remat.is_some() {
-            // Recomputing it writes every lane, so none is free for other values.
+            // Rematerialising it writes every lane, so none is free for other values.
             let all = target.lanes(class);
             values.stretches[first_stretch..].iter_mut().for_each(|stretch| stretch.lanes = all);
         }
@@ -82,31 +83,46 @@ impl Builder<'_> {
         if !aliases.is_empty() {
             values.aliases[vreg] = aliases;
         }
-        let grains = target.grains(class).len();
-        values.data.push(ValueData {
+        let use_weight = occurrences.iter().map(|it| it.frequency).sum();
+        let elements = target.grains(class).len();
+        values.data.push(ValueInfo {
             class,
             is_in_round,
             order: function.machine.order(class),
             stretches: first_stretch as u32..values.stretches.len() as u32,
             occurrences: first_occurrence as u32..values.occurrences.len() as u32,
             length: stretches.iter().map(|stretch| stretch.span.len()).sum(),
-            grains: grains as u32,
-            lanes_per_grain: target.lanes(class).len() as f64 / grains as f64,
+            elements: elements as u32,
+            prices: self.options.cost_model.class(function, class),
+            lanes_per_element: target.lanes(class).len() as f64 / elements as f64,
             moves: target.class(class).moves,
             crosses_call: stretches.iter().any(|stretch| self.fixed.has_call(stretch.span)),
             spill_cost: 0.0,
+            use_weight,
             remat,
             derivation: None,
             wider_order: wider_order(function, class)
                 .filter(|_| remat.is_none())
                 .unwrap_or_default(),
         });
-        let value = values.get(vreg);
-        let cost = |it: &Occurrence| {
-            let reload = if it.reads.is_empty() { 0.0 } else { value.reload_cost(it.reads) };
-            it.frequency * (reload + value.store_cost(it.writes))
-        };
-        values.data[vreg.as_u32() as usize].spill_cost = value.occurrences().iter().map(cost).sum();
+        self.price_occurrences(values, vreg, first_occurrence);
+    }
+
+    /// Prices the newest value's occurrences, which start at `first`, and adds up its spill cost.
+    fn price_occurrences(&self, values: &mut ValueTable, vreg: VReg, first: usize) {
+        let (function, mut spill_cost) = (self.function, 0.0);
+        for at in first..values.occurrences.len() {
+            let occurrence = &values.occurrences[at];
+            let mut price = values.get(vreg).unfolded_price(occurrence);
+            if let Folding::Memory(which) = occurrence.folding {
+                let folds = function.target().folds(function[occurrence.inst].opcode);
+                let folded = folds[usize::from(which)].template.opcode;
+                price = self.options.cost_model.fold(function, folded, price);
+            }
+            spill_cost += occurrence.frequency * price;
+            values.occurrences[at].memory_price = price;
+        }
+        values.data[vreg.as_u32() as usize].spill_cost = spill_cost;
     }
 
     fn find_stretches(&self, vreg: VReg, stretches: &mut Vec<Stretch>) {
@@ -129,6 +145,7 @@ impl Builder<'_> {
                 changes.extend([(span.start, subrange.lanes), (span.end, subrange.lanes)]);
             }
         }
+        // Each end of a segment toggles its lanes, and subranges share no lane.
         changes.sort_unstable();
         let mut live = Lanes::NONE;
         for pair in changes.windows(2) {
@@ -158,7 +175,8 @@ impl Builder<'_> {
             reads: access.reads,
             writes: Lanes::NONE,
             frequency: self.timeline.frequency(self.timeline.block_at(early)),
-            escape: Escape::None,
+            memory_price: 0.0,
+            folding: Folding::None,
             partner: None,
         };
         // A result stays where it is until there is room for a spill.
@@ -176,6 +194,7 @@ impl Builder<'_> {
         };
         for occurrence in new {
             match occurrences[first..].last_mut() {
+                // Terminators have no boundary between them, so their needs become one.
                 Some(last) if last.span.overlaps(occurrence.span) => {
                     last.span = last.span.hull(occurrence.span);
                     last.reads |= occurrence.reads - last.writes;
@@ -188,7 +207,13 @@ impl Builder<'_> {
         }
     }
 
-    fn access(&self, vreg: VReg, data: &InstData, early: Point, stretches: &[Stretch]) -> Access {
+    fn access(
+        &self,
+        vreg: VReg,
+        data: &InstData,
+        early: Point,
+        stretches: &[Stretch],
+    ) -> InstAccess {
         let (function, target) = (self.function, self.function.target());
         let class = function[vreg].class;
         let (mut reads, mut writes, mut keeps_rest) = (Lanes::NONE, Lanes::NONE, false);
@@ -212,12 +237,17 @@ impl Builder<'_> {
         if writes == all || writes.is_empty() {
             let reads = rounded(reads) & live_before;
             let is_joined = !reads.is_empty() && (is_tied || written_at == early);
-            return Access { reads, writes, written_at, is_joined };
+            return InstAccess { reads, writes, written_at, is_joined };
         }
-        // The rest of a grain that is partly written must be in the register beforehand.
+        // The rest of an element that is partly written must be in the register beforehand.
         let kept = if keeps_rest { rounded(writes) - writes } else { Lanes::NONE };
         let reads = rounded(reads | kept) & live_before;
-        Access { reads, writes: rounded(writes), written_at, is_joined: !live_before.is_empty() }
+        InstAccess {
+            reads,
+            writes: rounded(writes),
+            written_at,
+            is_joined: !live_before.is_empty(),
+        }
     }
 
     fn partner(&self, vreg: VReg, inst: Inst) -> Option<Partner> {
@@ -228,7 +258,8 @@ impl Builder<'_> {
             reg: theirs.reg,
             their_lane: first_lane(&theirs),
             own_lane: first_lane(&own),
-            moves: self.function.moves(&to, &from) as u8,
+            price: self.options.cost_model.class(self.function, self.function[vreg].class).copy
+                * f64::from(self.function.moves(&to, &from)),
         })
     }
 
@@ -253,7 +284,7 @@ impl Builder<'_> {
 const ALIAS_REACH: usize = 16;
 
 /// What one instruction does with a value.
-struct Access {
+struct InstAccess {
     reads: Lanes,
     writes: Lanes,
     written_at: Point,

@@ -7,7 +7,7 @@ use ralab_target::{Cell, PReg, RegMask, Target};
 use crate::points::PointSet;
 use crate::{Point, Span};
 
-pub(crate) struct Fixed {
+pub(crate) struct FixedRegs {
     target: &'static Target,
     /// Where each cell is live.
     live: Vec<PointSet>,
@@ -19,8 +19,8 @@ pub(crate) struct Fixed {
     calls: Vec<(RegMask, PointSet)>,
 }
 
-impl Fixed {
-    pub fn new(function: &Function, intervals: &FixedIntervals) -> Fixed {
+impl FixedRegs {
+    pub fn new(function: &Function, intervals: &FixedIntervals) -> FixedRegs {
         let target = function.target();
         let mut live = vec![PointSet::default(); target.cell_count()];
         let mut written = live.clone();
@@ -39,7 +39,7 @@ impl Fixed {
             });
             calls[at].1.insert(Span::at(Point::of_slot(index)));
         }
-        Fixed { target, live, written, cells: intervals.cells().to_vec(), calls }
+        FixedRegs { target, live, written, cells: intervals.cells().to_vec(), calls }
     }
 
     #[inline]

@@ -2,20 +2,23 @@
 
 mod builder;
 mod derived;
-mod escapes;
 mod fixed;
+mod folding;
+mod prices;
 mod timeline;
 mod values;
 
 use std::sync::Arc;
 
-use ralab_live::{Cfg, CfgInfo, FixedIntervals, LiveIntervals, Loops, Precision, SlotIndexes};
+use ralab_live::{
+    Cfg, CfgInfo, FixedIntervals, FlowCache, LiveIntervals, Loops, Precision, SlotIndexes,
+};
 use ralab_mir::{Function, VReg};
 use ralab_target::{OpcodeFlags, PReg, Target};
 
-pub(crate) use escapes::{Escape, Part};
-pub(crate) use fixed::Fixed;
-pub use ralab_measure::weights;
+pub(crate) use fixed::FixedRegs;
+pub(crate) use folding::{Folding, Part};
+pub(crate) use prices::RegisterPrices;
 pub(crate) use timeline::EdgePlace;
 pub use timeline::Timeline;
 pub use values::{Occurrence, Stretch, Value};
@@ -26,26 +29,31 @@ use crate::{Options, Point};
 pub struct Problem<'a> {
     function: &'a Function,
     options: &'a Options,
+    /// It has analysed `function`.
+    pub(crate) cache: FlowCache,
     flow: Arc<CfgInfo>,
+    pub(crate) prices: RegisterPrices,
     timeline: Timeline,
-    pub(crate) fixed: Fixed,
-    values: values::Values,
+    pub(crate) fixed: FixedRegs,
+    values: values::ValueTable,
 }
 
 impl<'a> Problem<'a> {
     pub(crate) fn new(
         function: &'a Function,
         options: &'a Options,
-        flow: Arc<CfgInfo>,
+        cache: &mut FlowCache,
     ) -> Problem<'a> {
+        let (flow, model) = (cache.get(function), options.cost_model.as_ref());
         let (cfg, frequencies) = (flow.cfg(), flow.frequencies(function));
         let slots = SlotIndexes::compute(function);
         let precision = Precision::lanes(options.lanes && options.partial_spills);
         let intervals = LiveIntervals::compute(function, cfg, &slots, precision);
-        let timeline = Timeline::new(function, cfg, frequencies);
-        let fixed = Fixed::new(function, &FixedIntervals::compute(function, &slots));
-        let values = values::Values::new(function, options, &timeline, &intervals, &fixed);
-        Problem { function, options, flow, timeline, fixed, values }
+        let timeline = Timeline::new(function, cfg, frequencies, model);
+        let fixed = FixedRegs::new(function, &FixedIntervals::compute(function, &slots));
+        let values = values::ValueTable::new(function, options, &timeline, &intervals, &fixed);
+        let (cache, prices) = (cache.clone(), RegisterPrices::new(function, model));
+        Problem { function, options, cache, flow, prices, timeline, fixed, values }
     }
 
     /// The function.

@@ -1,5 +1,6 @@
 //! The blocks and instructions in layout order, and the places between them that can take code.
 
+use ralab_cost::CostModel;
 use ralab_live::{Cfg, Frequencies};
 use ralab_mir::{Block, Function, Inst, RegOperand, SecondaryMap};
 use smallvec::SmallVec;
@@ -15,11 +16,11 @@ const LEAST_FREQUENCY: f64 = 1e-9;
 /// an instruction that code may be put before. There is none between terminators, or before the
 /// label of a landing pad.
 pub struct Timeline {
-    steps: Vec<Step>,
+    steps: Vec<StepInfo>,
     blocks: SecondaryMap<Block, BlockInfo>,
 }
 
-struct Step {
+struct StepInfo {
     block: Block,
     inst: Option<Inst>,
     is_boundary: bool,
@@ -40,6 +41,8 @@ pub(crate) struct Exit {
     /// The last point that runs before it is taken.
     pub last: Point,
     pub frequency: f64,
+    /// What any code on it costs beyond itself: the jump of a new block.
+    pub jump_cost: f64,
     pub place: EdgePlace,
 }
 
@@ -57,15 +60,21 @@ pub(crate) enum EdgePlace {
 }
 
 impl Timeline {
-    pub(super) fn new(function: &Function, cfg: &Cfg, frequencies: &Frequencies) -> Timeline {
+    pub(super) fn new(
+        function: &Function,
+        cfg: &Cfg,
+        frequencies: &Frequencies,
+        model: &dyn CostModel,
+    ) -> Timeline {
         let steps = Vec::with_capacity(function.insts.len() + function.layout.len());
         let mut this =
             Timeline { steps, blocks: SecondaryMap::with_capacity(function.blocks.len()) };
         for &block in &function.layout {
-            this.add_block(function, block, frequencies.block(block));
+            let weight = model.block_weight(function, block, frequencies.block(block));
+            this.add_block(function, block, weight);
         }
         for &block in &function.layout {
-            this.add_exits(function, cfg, frequencies, block);
+            this.add_exits(function, cfg, frequencies, model, block);
         }
         this.blocks.values_mut().for_each(|info| info.cuts.sort_unstable());
         this
@@ -74,11 +83,11 @@ impl Timeline {
     fn add_block(&mut self, function: &Function, block: Block, frequency: f64) {
         let start = self.end();
         let open = function.first_insertion_point(block)..=function.first_terminator(block);
-        self.steps.push(Step { block, inst: None, is_boundary: true });
+        self.steps.push(StepInfo { block, inst: None, is_boundary: true });
         for (position, &inst) in function[block].insts.iter().enumerate() {
             if !function[inst].bundled {
                 let is_boundary = open.contains(&position);
-                self.steps.push(Step { block, inst: Some(inst), is_boundary });
+                self.steps.push(StepInfo { block, inst: Some(inst), is_boundary });
             }
         }
         self.blocks[block].span = Span::new(start, self.end());
@@ -90,6 +99,7 @@ impl Timeline {
         function: &Function,
         cfg: &Cfg,
         frequencies: &Frequencies,
+        model: &dyn CostModel,
         from: Block,
     ) {
         let span = self.block(from);
@@ -102,6 +112,7 @@ impl Timeline {
                 let steps = before.filter(|&&inst| !function[inst].bundled).count();
                 Point::of_step(span.start.step() + steps).late()
             });
+            // An `asm goto` may also fall through to its own target.
             let both_ways = early.is_some() && function.branches_to(from, to);
             let predecessors = cfg.predecessors(to);
             let place = match early {
@@ -112,11 +123,14 @@ impl Timeline {
                 _ if function.can_split_edge(from, to, predecessors) => EdgePlace::Split,
                 _ => EdgePlace::Nowhere,
             };
+            let frequency = model.edge_weight(function, from, to, frequency).max(LEAST_FREQUENCY);
+            let is_split = place == EdgePlace::Split;
+            let jump_cost = if is_split { model.jump(function) * frequency } else { 0.0 };
             let at_end = Some(span.end.previous()).filter(|_| early.is_none() || both_ways);
             for last in early.into_iter().chain(at_end) {
-                let frequency = frequency.max(LEAST_FREQUENCY);
-                self.blocks[from].exits.push(Exit { to, last, frequency, place });
+                self.blocks[from].exits.push(Exit { to, last, frequency, jump_cost, place });
                 if place == EdgePlace::Nowhere {
+                    // A value can still cross in memory, if it can leave and re-enter nearby.
                     self.add_cut(from, self.boundary_before(last));
                     self.add_cut(to, self.boundary_after(self.block(to).start.next()));
                 }
@@ -140,7 +154,7 @@ impl Timeline {
         self.blocks[block].span
     }
 
-    /// How often a block runs. Never quite zero.
+    /// How often a block runs, or whatever else the cost model weighs it by. Never quite zero.
     pub fn frequency(&self, block: Block) -> f64 {
         self.blocks[block].frequency
     }

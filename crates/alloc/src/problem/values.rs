@@ -1,16 +1,16 @@
 //! Virtual registers: where they are live and where they are named.
 //!
-//! Lanes are rounded to [`grains`](ralab_target::Target::grains) here, since nothing smaller than
-//! a register of the bank is ever moved, spilled or given to another value.
+//! Lanes are rounded here to whole *elements*, the registers of the bank that a tuple is made of,
+//! since nothing smaller is ever moved, spilled or given to another value.
 
 use std::ops::Range;
 
+use ralab_cost::ClassPrices;
 use ralab_mir::{Inst, Reg, SecondaryMap, VReg};
 use ralab_target::{Class, Lanes, PReg, Target};
 
 use super::derived::Derivation;
-use super::escapes::{Escape, Remat};
-use super::weights;
+use super::folding::{Folding, Remat};
 use crate::points::overlapping;
 use crate::{Point, Span};
 
@@ -18,8 +18,8 @@ use crate::{Point, Span};
 #[derive(Clone, Copy)]
 pub struct Value<'a> {
     vreg: VReg,
-    data: &'a ValueData,
-    all: &'a Values,
+    data: &'a ValueInfo,
+    all: &'a ValueTable,
 }
 
 /// A span over which the same lanes of a value are live.
@@ -43,9 +43,11 @@ pub struct Occurrence {
     pub reads: Lanes,
     /// The lanes that are written.
     pub writes: Lanes,
-    /// How often the instruction runs.
+    /// How often the instruction runs, or whatever else the cost model weighs its block by.
     pub frequency: f64,
-    pub(crate) escape: Escape,
+    /// The price of one execution with the value in memory.
+    pub(crate) memory_price: f64,
+    pub(crate) folding: Folding,
     pub(crate) partner: Option<Partner>,
 }
 
@@ -55,11 +57,12 @@ pub(crate) struct Partner {
     pub reg: Reg,
     pub their_lane: u8,
     pub own_lane: u8,
-    pub moves: u8,
+    /// The price of the copy if it stays.
+    pub price: f64,
 }
 
 #[derive(Clone)]
-pub(super) struct ValueData {
+pub(super) struct ValueInfo {
     pub class: Class,
     /// Whether this round allocates it. If not, it has no stretches and no occurrences.
     pub is_in_round: bool,
@@ -67,18 +70,21 @@ pub(super) struct ValueData {
     pub stretches: Range<u32>,
     pub occurrences: Range<u32>,
     pub length: u32,
-    pub grains: u32,
-    pub lanes_per_grain: f64,
+    pub elements: u32,
+    pub prices: ClassPrices,
+    pub lanes_per_element: f64,
     pub moves: u32,
     pub crosses_call: bool,
     pub spill_cost: f64,
+    /// The sum of the weights of its occurrences.
+    pub use_weight: f64,
     pub remat: Option<Remat>,
     pub derivation: Option<Derivation>,
     pub wider_order: &'static [PReg],
 }
 
-pub(super) struct Values {
-    pub data: Vec<ValueData>,
+pub(super) struct ValueTable {
+    pub data: Vec<ValueInfo>,
     pub stretches: Vec<Stretch>,
     pub occurrences: Vec<Occurrence>,
     /// Where a fixed register holds a copy of a value, so that the value may be in it too.
@@ -89,7 +95,7 @@ impl Occurrence {
     /// Whether the instruction cannot do without a register. If it can, the value is folded into
     /// it, or it is a copy that becomes a spill or a reload, or a definition that is dropped.
     pub fn needs_register(&self) -> bool {
-        self.escape == Escape::None
+        self.folding == Folding::None
     }
 
     /// The register on the other side, if the instruction is a copy.
@@ -99,7 +105,7 @@ impl Occurrence {
 
     /// Whether, without a register, it accesses the slot of these lanes.
     pub(crate) fn uses_slot(&self, lanes: Lanes) -> bool {
-        matches!(self.escape, Escape::Fold(_) | Escape::Transfer(_))
+        matches!(self.folding, Folding::Memory(_) | Folding::Copy(_))
             && (self.reads | self.writes).overlaps(lanes)
     }
 
@@ -174,7 +180,7 @@ impl<'a> Value<'a> {
         self.data.crosses_call
     }
 
-    /// Whether it is recomputed instead of spilled.
+    /// Whether it is rematerialised instead of spilled.
     pub fn is_rematerialisable(self) -> bool {
         self.data.remat.is_some()
     }
@@ -185,24 +191,45 @@ impl<'a> Value<'a> {
         self.data.spill_cost
     }
 
-    /// The cost of one reload, or recomputation, of these lanes.
+    /// The cost of one reload, or rematerialisation, of these lanes.
     pub fn reload_cost(self, lanes: Lanes) -> f64 {
-        self.data.remat.map_or(weights::RELOAD * self.registers(lanes), |remat| remat.cost)
+        self.data.remat.map_or(self.data.prices.reload * self.registers(lanes), |remat| remat.cost)
     }
 
     /// The cost of one spill of these lanes.
     pub fn store_cost(self, lanes: Lanes) -> f64 {
-        if self.is_rematerialisable() { 0.0 } else { weights::SPILL * self.registers(lanes) }
+        if self.is_rematerialisable() {
+            0.0
+        } else {
+            self.data.prices.spill * self.registers(lanes)
+        }
     }
 
     /// The cost of bringing these lanes from one register to another.
     pub fn move_cost(self, lanes: Lanes) -> f64 {
-        let moves = weights::MOVE * self.registers(lanes).min(self.data.moves.into());
+        let moves = self.data.prices.copy * self.registers(lanes).min(self.data.moves.into());
         self.data.remat.map_or(moves, |remat| remat.cost.min(moves))
     }
 
+    /// The prices for one of its registers.
+    pub(crate) fn prices(self) -> ClassPrices {
+        self.data.prices
+    }
+
+    /// The price of the reload and the spill that an occurrence needs if the value is in memory.
+    pub(crate) fn unfolded_price(self, occurrence: &Occurrence) -> f64 {
+        let Occurrence { reads, writes, .. } = *occurrence;
+        let reload = if reads.is_empty() { 0.0 } else { self.reload_cost(reads) };
+        reload + self.store_cost(writes)
+    }
+
     pub(crate) fn is_tuple(self) -> bool {
-        self.data.grains > 1
+        self.data.elements > 1
+    }
+
+    /// The sum of the weights of its occurrences.
+    pub(crate) fn use_weight(self) -> f64 {
+        self.data.use_weight
     }
 
     pub(crate) fn derivation(self) -> Option<Derivation> {
@@ -224,11 +251,11 @@ impl<'a> Value<'a> {
         &self.all.aliases[self.vreg]
     }
 
-    /// How many registers these lanes take. The grains of a tuple are equal in size.
+    /// How many registers these lanes take. The elements of a tuple are equal in size.
     fn registers(self, lanes: Lanes) -> f64 {
-        match self.data.grains {
+        match self.data.elements {
             1 => f64::from(u8::from(!lanes.is_empty())),
-            _ => (lanes.len() as f64 / self.data.lanes_per_grain).ceil(),
+            _ => (lanes.len() as f64 / self.data.lanes_per_element).ceil(),
         }
     }
 }
@@ -238,13 +265,13 @@ pub(super) fn lanes_at(stretches: &[Stretch], point: Point) -> Lanes {
     found.filter(|stretch| stretch.span.start <= point).map_or(Lanes::NONE, |it| it.lanes)
 }
 
-/// The grains that overlap some lanes.
+/// The elements that overlap some lanes.
 pub(super) fn round_up(target: &Target, class: Class, lanes: Lanes) -> Lanes {
-    let touched = target.grains(class).iter().filter(|grain| grain.overlaps(lanes));
-    touched.fold(Lanes::NONE, |all, &grain| all | grain)
+    let touched = target.grains(class).iter().filter(|element| element.overlaps(lanes));
+    touched.fold(Lanes::NONE, |all, &element| all | element)
 }
 
-impl Values {
+impl ValueTable {
     #[inline]
     pub fn get(&self, vreg: VReg) -> Value<'_> {
         Value { vreg, data: &self.data[vreg.as_u32() as usize], all: self }

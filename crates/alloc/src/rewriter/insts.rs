@@ -7,7 +7,7 @@ use ralab_target::{Fold, OpcodeFlags, PReg, Piece, SpillForm, SubReg};
 
 use super::Rewriter;
 use super::edits::Rename;
-use crate::problem::Escape;
+use crate::problem::Folding;
 use crate::{Occurrence, Point, Span};
 
 impl Rewriter<'_> {
@@ -15,7 +15,7 @@ impl Rewriter<'_> {
     pub(super) fn rewrite_inst(&mut self, inst: Inst, early: Point) -> bool {
         let data = &self.problem.function()[inst];
         let first = self.edits.renames.len();
-        let (mut escaped, mut valueless) = (None, Vec::new());
+        let (mut folded, mut valueless) = (None, Vec::new());
         for (at, operand) in data.indexed_regs() {
             let Some(vreg) = operand.vreg().filter(|&it| self.problem.allocates(it)) else {
                 continue;
@@ -31,20 +31,20 @@ impl Rewriter<'_> {
                 continue;
             }
             let occurrence = &self.problem.value(vreg).occurrences_in(Span::at(point))[0];
-            if occurrence.escape == Escape::Drop {
+            if occurrence.folding == Folding::DeadDef {
                 self.edits.renames.truncate(first);
                 return false;
             }
-            escaped = Some((vreg, *operand, occurrence));
+            folded = Some((vreg, *operand, occurrence));
         }
         for (at, vreg) in valueless {
             let reg = self.any_register(&self.renamed(inst, first), vreg);
             self.rename(inst, at, reg, true);
         }
-        if let Some((vreg, operand, occurrence)) = escaped {
+        if let Some((vreg, operand, occurrence)) = folded {
             let renamed = self.renamed(inst, first);
             self.edits.renames.truncate(first);
-            return self.escape(inst, &renamed, vreg, operand, occurrence, early);
+            return self.fold(inst, &renamed, vreg, operand, occurrence, early);
         }
         let Some((to, from)) = data.as_copy().filter(|_| !data.bundled) else { return true };
         let register = |at, old: RegOperand| {
@@ -109,7 +109,7 @@ impl Rewriter<'_> {
     }
 
     /// Makes an instruction do without a register for `operand`, and tells whether it is still needed.
-    fn escape(
+    fn fold(
         &mut self,
         inst: Inst,
         old: &InstData,
@@ -124,28 +124,30 @@ impl Rewriter<'_> {
             let copy = old.as_copy().expect("only a copy has another side");
             if operand.is_def() { copy.1 } else { copy.0 }
         };
-        let (mut data, listed, action) = match occurrence.escape {
-            Escape::Fold(which) => {
+        let (mut data, listed, action) = match occurrence.folding {
+            Folding::Memory(which) => {
                 let fold = &self.problem.target().folds(old.opcode)[usize::from(which)];
                 let data = self.folded(old, fold, self.slot(vreg, lanes), occurrence);
                 (data, old.operands.len(), "folded access to")
             }
-            Escape::Transfer(class) => {
+            Folding::Copy(class) => {
                 let form = function.machine.spill_form(class).expect("chosen for its spill form");
                 let action =
                     if operand.is_def() { "copy made a spill of" } else { "copy made a reload of" };
                 (self.slot_access(form, other_side(), self.slot(vreg, lanes)), 2, action)
             }
-            Escape::Recompute => {
+            Folding::Remat => {
                 let to = other_side().preg().expect("the other side is renamed");
                 self.note_remat(inst, vreg);
                 (
-                    self.recomputed(vreg, to, operand.subreg.is_whole(), early),
+                    self.rematerialised(vreg, to, operand.subreg.is_whole(), early),
                     2,
-                    "copy made a recomputation of",
+                    "copy made a rematerialisation of",
                 )
             }
-            Escape::None | Escape::Drop => unreachable!("the spiller gives {vreg} a register here"),
+            Folding::None | Folding::DeadDef => {
+                unreachable!("the spiller gives {vreg} a register here")
+            }
         };
         data.operands.extend(old.operands.iter().skip(listed).copied());
         let is_identity = data.as_copy().is_some_and(|(to, from)| to.reg == from.reg);
@@ -199,7 +201,7 @@ impl Rewriter<'_> {
 
     /// A value's definition again, for the place just before `point`. It defines `reg` as the
     /// whole value, or else as just the part that the definition names.
-    pub(super) fn recomputed(
+    pub(super) fn rematerialised(
         &self,
         vreg: VReg,
         reg: PReg,
@@ -207,7 +209,7 @@ impl Rewriter<'_> {
         point: Point,
     ) -> InstData {
         let (function, target) = (self.problem.function(), self.problem.target());
-        let remat = self.problem.value(vreg).remat().expect("a value that can be recomputed");
+        let remat = self.problem.value(vreg).remat().expect("a value that can be rematerialised");
         let mut data = function.duplicate(remat.def);
         if data.defs().filter_map(RegOperand::preg).any(|it| self.problem.fixed.is_live(it, point))
         {

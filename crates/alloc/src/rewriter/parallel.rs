@@ -8,7 +8,7 @@ use ralab_target::PReg;
 
 use super::Rewriter;
 use crate::Point;
-use crate::spiller::{Source, Transfer};
+use crate::spiller::{Transfer, TransferSource};
 
 struct Move<'t> {
     transfer: &'t Transfer,
@@ -48,25 +48,29 @@ impl Rewriter<'_> {
                 self.slot_access(form, operand, self.slot(vreg, part.lanes))
             };
             let (list, data, action) = match (transfer.from, transfer.to.map(part_of)) {
-                (Source::Register(from), Some(to)) => {
+                (TransferSource::Register(from), Some(to)) => {
                     moves.push(Move { transfer, from: part_of(from), to });
                     continue;
                 }
-                (Source::Register(from), None) => {
+                (TransferSource::Register(from), None) => {
                     (&mut *code, memory(input(part_of(from))), "spill of")
                 }
-                (Source::Slot, Some(to)) => (&mut arrivals, memory(result(to)), "reload of"),
-                (Source::Constant, Some(to)) => {
-                    (&mut arrivals, self.recomputed(vreg, to, true, after), "recomputation of")
+                (TransferSource::Slot, Some(to)) => {
+                    (&mut arrivals, memory(result(to)), "reload of")
                 }
-                (Source::Base(base), Some(to)) => {
-                    (&mut derived, self.derived(vreg, to, base), "recomputation of")
+                (TransferSource::Constant, Some(to)) => (
+                    &mut arrivals,
+                    self.rematerialised(vreg, to, true, after),
+                    "rematerialisation of",
+                ),
+                (TransferSource::Base(base), Some(to)) => {
+                    (&mut derived, self.derived(vreg, to, base), "rematerialisation of")
                 }
                 (_, None) => unreachable!("only a register is stored"),
             };
             let inst = self.add(data, vreg, action);
             list.push(inst);
-            if matches!(transfer.from, Source::Constant | Source::Base(_)) {
+            if matches!(transfer.from, TransferSource::Constant | TransferSource::Base(_)) {
                 self.note_remat(inst, vreg);
             }
         }

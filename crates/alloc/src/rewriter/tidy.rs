@@ -31,14 +31,14 @@ pub(super) fn remove_redundant(function: &mut Function, first_slot: usize) {
         contents.forget();
         let mut insts = std::mem::take(&mut function[block].insts);
         insts.retain(|&inst| {
-            let transfer = as_transfer(function, &function[inst], first_slot);
-            contents.keeps(transfer, &mut function[inst])
+            let plain_move = as_plain_move(function, &function[inst], first_slot);
+            contents.keeps(plain_move, &mut function[inst])
         });
         function[block].insts = insts;
     }
 }
 
-enum Transfer {
+enum PlainMove {
     Copy { to: PReg, from: PReg },
     Spill { slot: StackObject, from: PReg },
     Reload { to: PReg, slot: StackObject },
@@ -52,23 +52,23 @@ fn are_alike(target: &Target, a: PReg, b: PReg) -> bool {
 }
 
 /// What an instruction moves, if it moves all of a register and does nothing else.
-fn as_transfer(function: &Function, data: &InstData, first_slot: usize) -> Option<Transfer> {
+fn as_plain_move(function: &Function, data: &InstData, first_slot: usize) -> Option<PlainMove> {
     let (target, machine) = (function.target(), function.machine);
     let plain =
         |it: RegOperand| it.preg().filter(|&reg| !it.is_undef() && !machine.is_reserved(reg));
     if let Some((to, from)) = data.as_copy().filter(|_| data.operands.len() == 2 && !data.bundled) {
         let (to, from) = (plain(to)?, plain(from)?);
-        return are_alike(target, to, from).then_some(Transfer::Copy { to, from });
+        return are_alike(target, to, from).then_some(PlainMove::Copy { to, from });
     }
     let access = data.slot_access.filter(|it| it.offset == 0 && it.slot.index() >= first_slot)?;
     let value = data.regs().next().copied().and_then(plain)?;
     let form = machine.spill_form(target.class_of(value)?)?;
     match data.defs().count() {
         1 if data.opcode == form.load.opcode => {
-            Some(Transfer::Reload { to: value, slot: access.slot })
+            Some(PlainMove::Reload { to: value, slot: access.slot })
         }
         0 if data.opcode == form.store.opcode => {
-            Some(Transfer::Spill { slot: access.slot, from: value })
+            Some(PlainMove::Spill { slot: access.slot, from: value })
         }
         _ => None,
     }
@@ -100,18 +100,19 @@ impl Contents {
     }
 
     /// Follows an instruction, and tells whether it is needed. A reload may become a copy.
-    fn keeps(&mut self, transfer: Option<Transfer>, data: &mut InstData) -> bool {
-        match transfer {
-            Some(Transfer::Copy { to, from }) => {
+    fn keeps(&mut self, plain_move: Option<PlainMove>, data: &mut InstData) -> bool {
+        match plain_move {
+            Some(PlainMove::Copy { to, from }) => {
                 let content = self.of(from);
                 self.brings(to, &content)
             }
-            Some(Transfer::Spill { slot, from }) => {
+            Some(PlainMove::Spill { slot, from }) => {
                 let content = self.of(from);
                 self.slots.insert(slot, (content.clone(), from)).is_none_or(|old| old.0 != content)
             }
-            Some(Transfer::Reload { to, slot }) => self.reloads(to, slot, data),
+            Some(PlainMove::Reload { to, slot }) => self.reloads(to, slot, data),
             None => {
+                // Following a mask register by register would gain little.
                 if data.mask().is_some() {
                     self.forget();
                 }

@@ -4,16 +4,17 @@
 //! improved by large-neighbourhood search ([`moves`]). For the registers used, registers are taken
 //! away one by one for as long as nothing has to be spilled.
 //!
-//! Every finished candidate is rewritten and counted by the same counter that reports use.
+//! Every finished candidate is rewritten and then priced whole by the cost model.
 //! `split`'s own result is the first candidate, so `search` is never worse at its objective.
 
 mod moves;
 
-use ralab_measure::Measure;
-use ralab_mir::VReg;
-use ralab_target::Bank;
+use ralab_cost::Total;
+use ralab_mir::{EntityRef, Function, RegOperand, VReg};
+use ralab_target::{Bank, PReg};
 
-use crate::split::{self, Board, Pace};
+use self::moves::LocalSearch;
+use crate::split::{self, LEAST_GAIN, PricedAssignment, Splitter, Tuning};
 use crate::{
     AllocError, Allocator, Assignment, DefaultPolicy, Policy, Problem, Report, Value, rewriter,
     spiller,
@@ -33,7 +34,7 @@ pub struct Search {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Objective {
-    /// The `cost` measure.
+    /// The cost model's total, which by default is the `cost` measure.
     Cost,
     /// Spill code first, then the registers used, then `cost`.
     Registers,
@@ -89,16 +90,16 @@ impl Allocator for Search {
         let objective =
             self.objective.unwrap_or(if is_gpu { Objective::Registers } else { Objective::Cost });
 
-        let mut run = Run {
+        let mut run = Searcher {
             problem,
             objective,
             best: None,
             random: fastrand::Rng::with_seed(problem.options().seed),
         };
         let mut empty = assignment.clone();
-        let mut quick = Board::new(empty.clone());
-        split::run(&mut quick, &DefaultPolicy, Pace::Quick);
-        run.offer(&quick.assignment)?;
+        let mut first = PricedAssignment::new(empty.clone());
+        split::run(&mut first, &mut Splitter::new(&Tuning::DEFAULT), &DefaultPolicy);
+        run.offer(first.assignment())?;
         if objective == Objective::Registers {
             run.start(&empty, &DefaultPolicy)?;
             for (bank, _) in problem.target().banks() {
@@ -111,24 +112,25 @@ impl Allocator for Search {
     }
 }
 
-struct Run<'a> {
+struct Searcher<'a> {
     problem: &'a Problem<'a>,
     objective: Objective,
     best: Option<Candidate<'a>>,
     random: fastrand::Rng,
 }
 
-impl<'a> Run<'a> {
+impl<'a> Searcher<'a> {
     /// Runs `split` with all its steps and offers the result. Gives that, with its score.
     fn start(
         &mut self,
         empty: &Assignment<'a>,
         policy: &dyn Policy,
-    ) -> Result<(Board<'a>, [f64; 3]), AllocError> {
-        let mut board = Board::new(empty.clone());
-        split::run(&mut board, policy, Pace::Thorough);
-        let score = self.offer(&board.assignment)?;
-        Ok((board, score))
+    ) -> Result<(LocalSearch<'a>, [f64; 3]), AllocError> {
+        let mut state = PricedAssignment::new(empty.clone());
+        let mut splitter = Splitter::new(&Tuning::THOROUGH);
+        split::run(&mut state, &mut splitter, policy);
+        let score = self.offer(state.assignment())?;
+        Ok((LocalSearch { state, splitter }, score))
     }
 
     fn offer(&mut self, assignment: &Assignment<'a>) -> Result<[f64; 3], AllocError> {
@@ -137,13 +139,14 @@ impl<'a> Run<'a> {
         let mut function = self.problem.function().clone();
         let edits = rewriter::rewrite(&finished, &plan, &mut Report::default());
         edits.apply(&mut function, self.problem.options());
+        // The rewriter may have split edges.
+        let flow = self.problem.cache.clone().get(&function);
+        let frequencies = flow.frequencies(&function);
+        let model = self.problem.options().cost_model.as_ref();
+        let total = Total::of(model, &function, |block| frequencies.block(block));
         let score = match self.objective {
-            Objective::Cost => [0.0, 0.0, ralab_measure::count_costs(&function)[Measure::Cost]],
-            Objective::Registers => {
-                let measures = ralab_measure::count(&function);
-                let memory = measures[Measure::SpillCost] + measures[Measure::ReloadCost];
-                [memory, measures[Measure::RegisterSpan], measures[Measure::Cost]]
-            }
+            Objective::Cost => [0.0, 0.0, total.all],
+            Objective::Registers => [total.memory, register_span(&function), total.all],
         };
         if self.best.as_ref().is_none_or(|best| score < best.score) {
             self.best = Some(Candidate { score, assignment: assignment.clone() });
@@ -152,27 +155,28 @@ impl<'a> Run<'a> {
     }
 
     fn lower_cost(&mut self, empty: &Assignment<'a>, effort: f64) -> Result<(), AllocError> {
-        let (mut board, mut score) = self.start(empty, &DefaultPolicy)?;
-        if board.is_ideal() {
+        let (mut local, mut score) = self.start(empty, &DefaultPolicy)?;
+        if is_ideal(&local.state) {
             return Ok(());
         }
-        let excess: f64 = board.dearest_first().into_iter().map(|vreg| board.excess(vreg)).sum();
+        let excess: f64 =
+            local.state.dearest_first().into_iter().map(|vreg| local.state.excess(vreg)).sum();
         let factor = excess.sqrt().clamp(WORK_FACTOR.0, WORK_FACTOR.1);
         let work =
             effort * factor * WORK_PER_POINT * f64::from(self.problem.timeline().end().0 + 100);
         // Counting a candidate is about as much work as this.
         let counting = 20 * u64::from(self.problem.timeline().end().0);
-        let restarts = RESTART_SHARE * work / (board.work_done() + counting) as f64;
+        let restarts = RESTART_SHARE * work / (local.splitter.budget.done() + counting) as f64;
         for _ in 0..MOST_RESTARTS.min(restarts as usize) {
             let policy = Shuffled(self.random.u64(..));
             let other = self.start(empty, &policy)?;
             if other.1 < score {
-                (board, score) = other;
+                (local, score) = other;
             }
         }
-        board.allow_work(((1.0 - RESTART_SHARE) * work) as u64);
-        moves::descend(&mut board, &mut self.random);
-        self.offer(&board.assignment).map(drop)
+        local.splitter.budget.allow(((1.0 - RESTART_SHARE) * work) as u64);
+        local.descend(&mut self.random);
+        self.offer(local.state.assignment()).map(drop)
     }
 
     /// Withholds the highest registers of a bank from `empty`, as many as do no harm.
@@ -191,7 +195,8 @@ impl<'a> Run<'a> {
                 let shuffled = Shuffled(self.random.u64(..));
                 let policy: &dyn Policy = if attempt == 0 { &DefaultPolicy } else { &shuffled };
                 // Too few registers for one instruction is only the end of this search.
-                if self.start(&smaller, policy).is_err() || used(self) <= fewer {
+                let outcome = self.start(&smaller, policy);
+                if outcome.is_err() || used(self) <= fewer {
                     break;
                 }
             }
@@ -202,6 +207,34 @@ impl<'a> Run<'a> {
         registers[used(self)..].iter().for_each(|&reg| empty.withhold(reg, true));
         Ok(())
     }
+}
+
+/// Whether nothing could be saved: no value costs more than it must, and none is in a callee-saved
+/// register.
+fn is_ideal(state: &PricedAssignment<'_>) -> bool {
+    let machine = state.problem().function().machine;
+    state.problem().values().all(|value| {
+        let mut pieces = state.assignment().pieces(value.vreg()).iter();
+        state.excess(value.vreg()) <= LEAST_GAIN
+            && !pieces.any(|it| machine.is_callee_saved(it.reg))
+    })
+}
+
+/// The registers that a GPU sets aside for the code: in each bank, those up to the highest named.
+fn register_span(function: &Function) -> f64 {
+    let target = function.target();
+    let mut is_named = vec![false; target.cell_count()];
+    let operands = function.code().flat_map(|(_, inst)| function[inst].regs());
+    for reg in operands.filter_map(RegOperand::preg).filter(|&it| !function.machine.is_reserved(it))
+    {
+        target.cells(reg).iter().for_each(|cell| is_named[cell.index()] = true);
+    }
+    let is_used = |&reg: &PReg| target.cells(reg).iter().any(|cell| is_named[cell.index()]);
+    let banks = target.banks().map(|(_, bank)| &target.class(bank.granted_as).registers);
+    banks
+        .filter_map(|registers| registers.iter().rposition(is_used))
+        .map(|last| last as f64 + 1.0)
+        .sum()
 }
 
 /// The default policy with its weights and priorities disturbed.

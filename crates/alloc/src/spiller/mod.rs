@@ -32,13 +32,13 @@ pub(crate) struct Transfer {
     pub place: Place,
     pub vreg: VReg,
     pub part: Part,
-    pub from: Source,
+    pub from: TransferSource,
     /// The register of the whole value, or else its slot.
     pub to: Option<PReg>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Source {
+pub(crate) enum TransferSource {
     /// The register of the whole value.
     Register(PReg),
     Slot,
@@ -63,7 +63,7 @@ pub(crate) fn plan(assignment: &mut Assignment<'_>) -> Result<Plan, AllocError> 
     let mut planner = transfers::Planner::default();
     let mut moving: Vec<_> =
         problem.values().filter(|it| assignment.whole(it.vreg()).is_none()).collect();
-    // Where a base really is must be known before anything is recomputed from it.
+    // Where a base really is must be known before anything is rematerialised from it.
     moving.sort_by_key(|value| value.derivation().is_some());
     for value in moving {
         planner.add(assignment, value)?;

@@ -9,7 +9,7 @@ pub(super) struct Placed<'a> {
     pub value: Value<'a>,
     pub web: Web<'a>,
     pub registers: Vec<Option<PReg>>,
-    /// For each link out of memory, the register of the base that the value is recomputed from.
+    /// For each link out of memory, the register of the base that the value is rematerialised from.
     pub bases: Vec<Option<PReg>>,
 }
 
@@ -58,7 +58,7 @@ impl<'a> Placed<'a> {
     }
 
     /// Whether what arrives over a link comes from a register: it stays, or a move is cheaper
-    /// than recomputing it.
+    /// than rematerialising it.
     pub fn is_carried(&self, link: &Link) -> bool {
         let (from, to) = self.ends(link);
         let is_moved = || self.value.move_cost(link.lanes) < self.value.reload_cost(link.lanes);

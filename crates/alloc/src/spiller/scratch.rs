@@ -9,7 +9,7 @@ use ralab_mir::{RegOperand, VReg};
 use ralab_target::PReg;
 
 use crate::prepare::too_few;
-use crate::problem::Escape;
+use crate::problem::Folding;
 use crate::{AllocError, Assignment, Occurrence, Point, Span};
 
 /// How many placements the search for one instruction may try.
@@ -52,32 +52,31 @@ fn provide_in(assignment: &mut Assignment<'_>, zone: Span) -> Result<(), AllocEr
     let mut has_fold = false;
     let mut in_registers = Vec::new();
     for &need in &needs {
-        let is_fold = matches!(need.1.escape, Escape::Fold(_));
+        // An instruction has one memory operand, so only the first value that asks is folded.
+        let is_fold = matches!(need.1.folding, Folding::Memory(_));
         if is_covered(assignment, need) || need.1.needs_register() || is_fold && has_fold {
             in_registers.push(need);
         } else {
             has_fold |= is_fold;
         }
     }
-    if in_registers
-        .iter()
-        .all(|&need| is_covered(assignment, need) || find_register(assignment, need, zone))
-    {
+    if find_registers(assignment, &in_registers, zone) {
         return Ok(());
     }
     // As few registers as the instruction can do with, if it cannot keep those it has.
     let fewest = in_registers
         .iter()
-        .filter(|need| need.1.needs_register() || matches!(need.1.escape, Escape::Fold(_)));
+        .filter(|need| need.1.needs_register() || matches!(need.1.folding, Folding::Memory(_)));
     let mut fewest: Vec<_> = fewest.copied().collect();
     let problem = assignment.problem();
+    // The most constrained go first, which keeps the backtracking short.
     fewest.sort_by_key(|need| (problem.value(need.0).order().len(), u32::MAX - need.1.span.len()));
     for &(vreg, occurrence) in &needs {
         assignment.release(vreg, occurrence.span);
     }
     for &(vreg, occurrence) in &fewest {
         for &reg in problem.value(vreg).order() {
-            evict_rivals(assignment, (vreg, occurrence), reg, zone);
+            evict_interfering(assignment, (vreg, occurrence), reg, zone);
         }
     }
     match place_all(assignment, &fewest, &mut { ATTEMPTS }) {
@@ -100,20 +99,33 @@ fn needs_in<'a>(assignment: &Assignment<'a>, zone: Span) -> Vec<Need<'a>> {
     vregs.into_iter().flat_map(needs_of).collect()
 }
 
+/// Covers the needs one by one, and tells whether that worked for all.
+fn find_registers(assignment: &mut Assignment<'_>, needs: &[Need<'_>], zone: Span) -> bool {
+    for &need in needs {
+        if is_covered(assignment, need) {
+            continue;
+        }
+        if !find_register(assignment, need, zone) {
+            return false;
+        }
+    }
+    true
+}
+
 /// Takes the cheapest register that the instruction itself does not use.
 fn find_register(assignment: &mut Assignment<'_>, need: Need<'_>, zone: Span) -> bool {
     let (problem, (vreg, occurrence)) = (assignment.problem(), need);
     let span = occurrence.span;
     let neighbours = [span.start.0.checked_sub(1).map(Point), Some(span.end)];
     let price = |reg: PReg| {
-        let mut price = assignment.saving_cost(reg) + assignment.copy_cost_at(occurrence, reg);
-        for (rival, point) in assignment.rivals(vreg, span, reg) {
-            let rival = problem.value(rival);
-            if rival.occurrences_in(zone).iter().any(|it| it.span.overlaps(span)) {
+        let mut price = assignment.saving_cost(reg) + assignment.register_cost_at(occurrence, reg);
+        for (victim, point) in assignment.rivals(vreg, span, reg) {
+            let victim = problem.value(victim);
+            if victim.occurrences_in(zone).iter().any(|it| it.span.overlaps(span)) {
                 return None;
             }
-            let lanes = rival.lanes_at(point);
-            price += occurrence.frequency * (rival.reload_cost(lanes) + rival.store_cost(lanes));
+            let lanes = victim.lanes_at(point);
+            price += occurrence.frequency * (victim.reload_cost(lanes) + victim.store_cost(lanes));
         }
         let moves = neighbours.iter().flatten().filter_map(|&it| assignment.register_at(vreg, it));
         let moves = moves.filter(|&other| other != reg).count() as f64;
@@ -124,25 +136,25 @@ fn find_register(assignment: &mut Assignment<'_>, need: Need<'_>, zone: Span) ->
     };
     let candidates = problem.value(vreg).order().iter().filter_map(|&reg| price(reg));
     let Some((_, reg)) = candidates.min_by(|a, b| a.0.total_cmp(&b.0)) else { return false };
-    evict_rivals(assignment, need, reg, zone);
+    evict_interfering(assignment, need, reg, zone);
     assignment.assign(vreg, span, reg);
     true
 }
 
-fn evict_rivals(
+fn evict_interfering(
     assignment: &mut Assignment<'_>,
     (vreg, occurrence): Need<'_>,
     reg: PReg,
     zone: Span,
 ) {
     let problem = assignment.problem();
-    while let Some((rival, _)) = { assignment.rivals(vreg, occurrence.span, reg).next() } {
-        // The rival keeps what the instruction needs of it, and so cannot come back before the next.
-        let own = problem.value(rival).occurrences_in(zone).iter();
+    while let Some((victim, _)) = { assignment.rivals(vreg, occurrence.span, reg).next() } {
+        // The victim keeps what the instruction needs of it, and so cannot come back before the next.
+        let own = problem.value(victim).occurrences_in(zone).iter();
         let later = own.map(|it| it.span.start).find(|&start| start >= occurrence.span.end);
-        assignment.release(rival, Span::new(occurrence.span.start, later.unwrap_or(zone.end)));
+        assignment.release(victim, Span::new(occurrence.span.start, later.unwrap_or(zone.end)));
         let function = problem.function();
-        assignment.note(rival, || {
+        assignment.note(victim, || {
             let (name, inst) = (function.display_reg(vreg), function.display_inst(occurrence.inst));
             format!("gave way to {name} at `{inst}`, where no register was free")
         });

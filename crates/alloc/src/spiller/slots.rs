@@ -12,8 +12,9 @@ use crate::{Point, Problem, Span};
 const SLOTS_TRIED: usize = 64;
 
 pub(super) fn assign(problem: &Problem<'_>, requests: &[SlotRequest], plan: &mut Plan) {
+    // After a second return from `setjmp`, a slot may be read where it seems to be dead.
     let shares = problem.options().share_slots && !problem.function().returns_twice();
-    let mut in_use: Vec<Tenancies> = Vec::new();
+    let mut in_use: Vec<SlotRanges> = Vec::new();
     for request in requests {
         let spans = merged(request.spans.clone());
         let suits = |&slot: &usize| {
@@ -31,7 +32,7 @@ pub(super) fn assign(problem: &Problem<'_>, requests: &[SlotRequest], plan: &mut
         let mut candidates = related.flatten().map(|home| home.1).chain(recent).filter(|_| shares);
         let slot = candidates.find(suits).unwrap_or_else(|| {
             plan.slots.push(request.form);
-            in_use.push(Tenancies::default());
+            in_use.push(SlotRanges::default());
             in_use.len() - 1
         });
         if shares {
@@ -43,9 +44,9 @@ pub(super) fn assign(problem: &Problem<'_>, requests: &[SlotRequest], plan: &mut
 
 /// The spans over which a slot is in use: the end of each, by its start.
 #[derive(Default)]
-struct Tenancies(BTreeMap<Point, Point>);
+struct SlotRanges(BTreeMap<Point, Point>);
 
-impl Tenancies {
+impl SlotRanges {
     fn is_vacant(&self, span: Span) -> bool {
         self.0.range(..span.end).next_back().is_none_or(|(_, &end)| end <= span.start)
     }

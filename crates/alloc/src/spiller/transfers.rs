@@ -11,9 +11,9 @@
 use ralab_target::Lanes;
 
 use super::placed::Placed;
-use super::{Plan, SlotRequest, Source, Transfer};
+use super::{Plan, SlotRequest, Transfer, TransferSource};
 use crate::mincut::MinCut;
-use crate::problem::{Escape, Part};
+use crate::problem::{Folding, Part};
 use crate::web::{Link, Place};
 use crate::{AllocError, Assignment, Problem, Span, Value};
 
@@ -38,6 +38,7 @@ impl Planner {
         let problem = assignment.problem();
         let placed = Placed::settle(assignment, value);
         let mut is_needed = vec![false; placed.web.sites.len()];
+        // A constant is rematerialised whole, however it is read.
         let dividers = if value.is_rematerialisable() { &[] } else { value.occurrences() };
         for part in Part::all_of(problem.function(), value.vreg(), dividers) {
             let users = placed.slot_users(part.lanes);
@@ -55,9 +56,10 @@ impl Planner {
         for ((site, reg), is_needed) in
             placed.web.sites.iter().zip(&placed.registers).zip(is_needed)
         {
+            // Nothing is moved or reloaded into such a site, so its register holds no value.
             if reg.is_some()
                 && !is_needed
-                && site.occurrence.is_none_or(|it| it.escape == Escape::Drop)
+                && site.occurrence.is_none_or(|it| it.folding == Folding::DeadDef)
             {
                 assignment.release(value.vreg(), site.span);
             }
@@ -79,7 +81,7 @@ impl Planner {
         for (at, site) in web.sites.iter().enumerate() {
             let is_written = site
                 .occurrence
-                .is_some_and(|it| it.writes.overlaps(lanes) && it.escape != Escape::Drop);
+                .is_some_and(|it| it.writes.overlaps(lanes) && it.folding != Folding::DeadDef);
             if users[at] {
                 self.graph.pull(at as u32, f64::NEG_INFINITY);
             } else if is_written && placed.registers[at].is_some() {
@@ -91,7 +93,7 @@ impl Planner {
                 None => NO_STORE,
                 // Of equally dear cuts, take the one with the fewest stores.
                 Some(_) if by_frequency => {
-                    link.frequency + link.toll() + 1e-4 * link.frequency.sqrt()
+                    link.frequency + link.jump_cost + 1e-4 * link.frequency.sqrt()
                 }
                 Some(_) => 0.0,
             };
@@ -114,14 +116,14 @@ impl Planner {
                 |from, to| self.plan.transfers.push(Transfer { place, vreg, part, from, to });
             let (from, to) = placed.ends(link);
             if let Some(from) = from.filter(|_| stores[at]) {
-                add(Source::Register(from), None);
+                add(TransferSource::Register(from), None);
             }
             if needed[link.to as usize] && from != to {
                 let source = match (from.filter(|_| placed.is_carried(link)), placed.bases[at]) {
-                    (Some(from), _) => Source::Register(from),
-                    (None, Some(base)) => Source::Base(base),
-                    (None, None) if placed.value.is_rematerialisable() => Source::Constant,
-                    (None, None) => Source::Slot,
+                    (Some(from), _) => TransferSource::Register(from),
+                    (None, Some(base)) => TransferSource::Base(base),
+                    (None, None) if placed.value.is_rematerialisable() => TransferSource::Constant,
+                    (None, None) => TransferSource::Slot,
                 };
                 add(source, to);
             }

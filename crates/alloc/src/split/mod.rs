@@ -4,30 +4,39 @@
 //!    cheapest free register. A value that finds none evicts lighter ones, or waits.
 //! 2. *Splitting.* Each value that waited starts in memory and takes what registers it can, one
 //!    register at a time. The best set of places for one register is a minimum cut, which weighs
-//!    moves, reloads, stores, folds and recomputation together ([`expand`]). Splits around loops,
-//!    calls, regions and single uses are all just cuts. The same cut can take a register away from
-//!    its holders where they need it less ([`contest`]).
+//!    moves, reloads, stores, folds and rematerialisation together ([`splitter`]). Splits around
+//!    loops, calls, regions and single uses are all just cuts. The same cut can evict other values
+//!    from a register where they need it less ([`evict`]).
 //! 3. *Repair.* Copies that are still moves pull their sides together, and each callee-saved
 //!    register is given back if its users can do without it for less than it costs ([`repair`]).
 //!
-//! Where LLVM estimates, this computes: every step is priced in the terms of the `cost` measure
-//! ([`prices`]) and is undone unless the total falls. A step that could save too little for the
-//! time that it takes is not tried.
+//! Where LLVM estimates, this computes: every step is priced by the cost model ([`prices`]) and is
+//! undone unless the total falls ([`priced`]). A step that could save too little for the time that
+//! it takes is not tried ([`budget`]).
 
-mod board;
-mod contest;
-mod expand;
-mod layout;
-mod openings;
+mod availability;
+mod budget;
+mod evict;
+mod journal;
+mod placement;
 mod policy;
+mod priced;
 mod prices;
 mod repair;
+mod splitter;
+#[cfg(test)]
+mod tests;
+mod tuning;
 mod whole;
 
-pub(crate) use board::{Board, LEAST_GAIN};
+pub(crate) use evict::Eviction;
 pub use policy::{DefaultPolicy, Policy};
+pub(crate) use priced::PricedAssignment;
+pub(crate) use prices::FirstUse;
 use ralab_mir::{SecondaryMap, VReg};
-pub(crate) use repair::{close_saved_registers, move_chunk, recolour};
+pub(crate) use repair::{BREAK_EVEN, Displaced, free_callee_saved, move_chunk, recolour};
+pub(crate) use splitter::Splitter;
+pub(crate) use tuning::{LEAST_GAIN, Tuning};
 
 use crate::{AllocError, Allocator, Assignment, Problem};
 
@@ -49,13 +58,6 @@ impl Default for Split {
     }
 }
 
-/// The work that the optional steps may take, in sites visited for each point of the function.
-const WORK_PER_POINT: u64 = 200;
-/// How many registers a value may try to take from their holders.
-const CONTESTS: usize = 3;
-/// How often those that lose a register may contest another.
-const ROUNDS: usize = 3;
-
 impl Allocator for Split {
     fn name(&self) -> &str {
         "split"
@@ -70,67 +72,72 @@ impl Allocator for Split {
         problem: &'a Problem<'a>,
         assignment: &mut Assignment<'a>,
     ) -> Result<(), AllocError> {
-        let mut board = Board::new(std::mem::replace(assignment, Assignment::new(problem)));
-        run(&mut board, self.policy.as_ref(), Pace::Quick);
-        *assignment = board.assignment;
+        let mut state =
+            PricedAssignment::new(std::mem::replace(assignment, Assignment::new(problem)));
+        run(&mut state, &mut Splitter::new(&Tuning::DEFAULT), self.policy.as_ref());
+        *assignment = state.into_assignment();
         Ok(())
     }
 }
 
-/// Whether steps that promise little are left out.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Pace {
-    Quick,
-    Thorough,
-}
-
-pub(crate) fn run(board: &mut Board<'_>, policy: &dyn Policy, pace: Pace) {
-    board.allow_work(WORK_PER_POINT * u64::from(board.problem.timeline().end().0) + 20_000);
-    let waiting = whole::assign(board, policy);
-    if pace == Pace::Quick {
-        board.price_of_work = price_of_work(board, &waiting);
+/// Fills an empty assignment.
+pub(crate) fn run<'a>(
+    state: &mut PricedAssignment<'a>,
+    splitter: &mut Splitter<'a>,
+    policy: &dyn Policy,
+) {
+    let (tuning, points) = (splitter.tuning, state.problem().timeline().end().0);
+    let waiting = whole::assign(state, policy, tuning);
+    splitter.budget.allow(tuning.work_per_point * u64::from(points) + tuning.base_work);
+    let promise = tuning.least_promise * expected_cost(state, &waiting, tuning);
+    splitter.budget.demand_gain_per_site(promise / (f64::from(points) + tuning.size_bias));
+    if !waiting.is_empty() {
+        split_all(state, splitter, waiting, policy);
+        evict_for_split_values(state, splitter);
     }
-    split_all(board, waiting, policy);
-    repair::copies(board);
-    repair::close_saved_registers(board, false);
+    repair::copies(state, splitter);
+    repair::free_callee_saved(state, splitter, None);
 }
 
-/// A pass over the whole function must promise a fixed share of its cost. So the cold values of a
-/// large function are not polished, while a small function gets every step.
-fn price_of_work(board: &Board<'_>, waiting: &[VReg]) -> f64 {
-    const SHARE: f64 = 0.2;
-    const SMALL_FUNCTION: f64 = 2000.0;
-    // About this much of a value's spill cost is left once it is split.
-    const LEFT_AFTER_SPLITTING: f64 = 0.2;
-    let problem = board.problem;
-    let placed: f64 = problem.values().map(|value| board.cost(value.vreg())).sum();
+/// About what the function will cost once the waiting values are split. Never zero.
+fn expected_cost(state: &PricedAssignment<'_>, waiting: &[VReg], tuning: &Tuning) -> f64 {
+    let problem = state.problem();
+    let placed: f64 = problem.values().map(|value| state.cost(value.vreg())).sum();
     let unplaced: f64 = waiting.iter().map(|&vreg| problem.value(vreg).spill_cost()).sum();
-    let cost = 1.0 + board.assignment.saved_cost() + placed + LEFT_AFTER_SPLITTING * unplaced;
-    SHARE * cost / (f64::from(problem.timeline().end().0) + SMALL_FUNCTION)
+    1.0 + state.assignment().saved_cost() + placed + tuning.left_after_splitting * unplaced
 }
 
-fn split_all(board: &mut Board<'_>, mut waiting: Vec<VReg>, policy: &dyn Policy) {
-    if waiting.is_empty() {
-        return;
-    }
-    let weight = |&vreg: &VReg| policy.weight(board.problem.value(vreg));
+fn split_all<'a>(
+    state: &mut PricedAssignment<'a>,
+    splitter: &mut Splitter<'a>,
+    mut waiting: Vec<VReg>,
+    policy: &dyn Policy,
+) {
+    // The heaviest get the first choice of the gaps.
+    let weight = |&vreg: &VReg| policy.weight(state.problem().value(vreg));
     waiting.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
-    for &vreg in &waiting {
-        board.improve(vreg, repair::SHARED_SAVING);
+    for vreg in waiting {
+        splitter.split(state, vreg, FirstUse::Share(splitter.tuning.first_use_share));
     }
-    let mut known_costs = SecondaryMap::<VReg, f64>::new();
-    for _ in 0..ROUNDS {
-        let is_new = |&vreg: &VReg| {
-            board.assignment.whole(vreg).is_none()
-                && board.cost(vreg) > known_costs[vreg] + LEAST_GAIN
+}
+
+fn evict_for_split_values<'a>(state: &mut PricedAssignment<'a>, splitter: &mut Splitter<'a>) {
+    let candidates = splitter.tuning.eviction_candidates;
+    let eviction = Eviction { candidates, discount: 1.0, first_use: FirstUse::FULL };
+    let mut costs_after_turn = SecondaryMap::<VReg, f64>::new();
+    for _ in 0..splitter.tuning.eviction_rounds {
+        // A value gets another turn only if it has been a victim since its last.
+        let is_due = |&vreg: &VReg| {
+            state.assignment().whole(vreg).is_none()
+                && state.cost(vreg) > costs_after_turn[vreg] + LEAST_GAIN
         };
-        let contenders: Vec<_> = board.dearest_first().into_iter().filter(is_new).collect();
-        if contenders.is_empty() {
+        let due: Vec<_> = state.dearest_first().into_iter().filter(is_due).collect();
+        if due.is_empty() {
             break;
         }
-        for vreg in contenders {
-            board.contest(vreg, CONTESTS, 1.0);
-            known_costs[vreg] = board.cost(vreg);
+        for vreg in due {
+            eviction.run(state, splitter, vreg);
+            costs_after_turn[vreg] = state.cost(vreg);
         }
     }
 }

@@ -28,10 +28,10 @@ pub trait Policy: Send + Sync {
         width << 32 | u64::from(rank)
     }
 
-    /// What it costs for `value` to take a register from all of `holders`, or `None` if it may
+    /// What it costs for `value` to evict all of `victims` from a register, or `None` if it may
     /// not. By default they must all be lighter, and the heaviest counts.
-    fn eviction_cost(&self, value: Value<'_>, holders: &[Value<'_>]) -> Option<f64> {
-        let heaviest = holders.iter().map(|&holder| self.weight(holder)).fold(0.0, f64::max);
+    fn eviction_cost(&self, value: Value<'_>, victims: &[Value<'_>]) -> Option<f64> {
+        let heaviest = victims.iter().map(|&victim| self.weight(victim)).fold(0.0, f64::max);
         (heaviest < self.weight(value)).then_some(heaviest)
     }
 }

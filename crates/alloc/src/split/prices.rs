@@ -6,11 +6,11 @@
 //! | For each | If | Cost |
 //! |---|---|---|
 //! | link `a → b` | `x(a)` and `x(b)` are different registers | a move |
-//! | | `x(a)` is memory and `x(b)` a register | a reload or a recomputation |
+//! | | `x(a)` is memory and `x(b)` a register | a reload or a rematerialisation |
 //! | | `d(a)` and not `d(b)` | a store |
 //! | copy | its two sides are in different registers | a move |
 //! | occurrence | it is in memory | its folded reload and store |
-//! | constant | it is defined in a register | a recomputation |
+//! | constant | it is defined in a register | a rematerialisation |
 //!
 //! subject to: `d(s)` holds at a definition in a register, and never in memory. `d` is chosen to
 //! make the sum least. A link that can take no code makes its terms infinite.
@@ -18,20 +18,34 @@
 use ralab_mir::RegOperand;
 use ralab_target::PReg;
 
-use super::Board;
-use crate::problem::Escape;
+use super::priced::PricedAssignment;
+use crate::problem::Folding;
 use crate::web::Link;
-use crate::{Occurrence, Value, weights};
+use crate::{Occurrence, Value};
 
 /// A register, or memory.
-pub(super) type Label = Option<PReg>;
+pub(crate) type Label = Option<PReg>;
 
-/// The price of leaving an operand without the register that it needs. The spiller would find it
-/// one for less, but only after everything else is settled.
+/// What a value pays for a callee-saved register that it is the first to use.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum FirstUse {
+    /// This share of its price.
+    Share(f64),
+    /// It may not use one.
+    Forbidden,
+}
+
+impl FirstUse {
+    pub const FULL: FirstUse = FirstUse::Share(1.0);
+
+    pub fn share(self) -> f64 {
+        if let FirstUse::Share(share) = self { share } else { 1.0 }
+    }
+}
+
+/// Leaving an operand without the register that it needs is priced as this many spills. The
+/// spiller would find it one for less, but only after everything else is settled.
 const UNMET: f64 = 40.0;
-/// The price of recomputing a value from its base. The `cost` measure does not count it, but the
-/// processor does.
-const DERIVATION: f64 = weights::MOVE;
 
 /// The cost of a value that has one register throughout, apart from its copies.
 pub(super) fn of_whole(value: Value<'_>) -> f64 {
@@ -47,34 +61,34 @@ pub(super) fn least(value: Value<'_>) -> f64 {
 
 /// The cost of an occurrence apart from its copy.
 pub(super) fn of_occurrence(
-    board: &Board<'_>,
+    state: &PricedAssignment<'_>,
     value: Value<'_>,
     occurrence: &Occurrence,
     label: Label,
 ) -> f64 {
-    let through_memory = || {
-        let reload =
-            if occurrence.reads.is_empty() { 0.0 } else { value.reload_cost(occurrence.reads) };
-        reload + value.store_cost(occurrence.writes)
-    };
-    let cost = match (label, occurrence.escape) {
-        (Some(_), Escape::Drop) => value.remat().map_or(0.0, |remat| remat.cost),
-        (Some(_), _) | (None, Escape::Drop) => 0.0,
-        (None, Escape::Fold(_)) if !has_other_fold(board, value, occurrence) => through_memory(),
-        (None, Escape::Transfer(_) | Escape::Recompute) => through_memory(),
-        (None, Escape::None | Escape::Fold(_)) => through_memory() + UNMET * weights::SPILL,
+    let cost = match (label, occurrence.folding) {
+        (Some(_), Folding::DeadDef) => value.remat().map_or(0.0, |remat| remat.cost),
+        (Some(_), _) | (None, Folding::DeadDef) => 0.0,
+        (None, Folding::Memory(_)) if !has_other_fold(state, value, occurrence) => {
+            occurrence.memory_price
+        }
+        (None, Folding::Copy(_) | Folding::Remat) => occurrence.memory_price,
+        (None, Folding::None | Folding::Memory(_)) => {
+            value.unfolded_price(occurrence) + UNMET * value.prices().spill
+        }
     };
     cost * occurrence.frequency
 }
 
-fn has_other_fold(board: &Board<'_>, value: Value<'_>, occurrence: &Occurrence) -> bool {
-    let zone = board.problem.timeline().zone(occurrence.span.start);
-    let operands = board.problem.function()[occurrence.inst].regs().filter_map(RegOperand::vreg);
-    operands.filter(|&other| other != value.vreg() && board.is_placed(other)).any(|other| {
+/// Whether another value already takes the instruction's one memory operand.
+fn has_other_fold(state: &PricedAssignment<'_>, value: Value<'_>, occurrence: &Occurrence) -> bool {
+    let zone = state.problem().timeline().zone(occurrence.span.start);
+    let operands = state.problem().function()[occurrence.inst].regs().filter_map(RegOperand::vreg);
+    operands.filter(|&other| other != value.vreg() && state.is_placed(other)).any(|other| {
         let is_folded = |it: &Occurrence| {
-            !it.needs_register() && board.assignment.register_at(other, it.span.start).is_none()
+            !it.needs_register() && state.assignment().register_at(other, it.span.start).is_none()
         };
-        board.problem.value(other).occurrences_in(zone).iter().any(is_folded)
+        state.problem().value(other).occurrences_in(zone).iter().any(is_folded)
     })
 }
 
@@ -90,9 +104,12 @@ pub(super) fn of_link(
     match (from, link.place) {
         _ if to.is_none() || from == to => 0.0,
         (_, None) => f64::INFINITY,
-        (Some(_), _) => link.frequency * value.move_cost(link.lanes) + link.toll(),
-        (None, _) if is_derivable => link.frequency * DERIVATION + link.toll(),
-        (None, _) => link.frequency * value.reload_cost(link.lanes) + link.toll(),
+        (Some(_), _) => link.frequency * value.move_cost(link.lanes) + link.jump_cost,
+        (None, _) => {
+            let derivation = value.derivation().filter(|_| is_derivable);
+            let price = derivation.map_or_else(|| value.reload_cost(link.lanes), |it| it.price);
+            link.frequency * price + link.jump_cost
+        }
     }
 }
 
@@ -100,5 +117,5 @@ pub(super) fn of_link(
 #[inline]
 pub(super) fn of_store(value: Value<'_>, link: &Link) -> f64 {
     link.place
-        .map_or(f64::INFINITY, |_| link.frequency * value.store_cost(link.lanes) + link.toll())
+        .map_or(f64::INFINITY, |_| link.frequency * value.store_cost(link.lanes) + link.jump_cost)
 }

@@ -3,183 +3,202 @@
 use ralab_mir::{Reg, VReg};
 use ralab_target::PReg;
 
-use super::Board;
-use super::board::{LEAST_GAIN, size};
-use crate::{Point, Span, Value, weights};
+use super::budget::site_count;
+use super::evict::Eviction;
+use super::priced::PricedAssignment;
+use super::prices::FirstUse;
+use super::splitter::Splitter;
+use super::tuning::LEAST_GAIN;
+use crate::{Assignment, Point, Span, Value};
 
-/// The share of a callee-saved register's cost that its first user is charged while the
-/// assignment is built. Others will use it too, and [`close_saved_registers`] corrects mistakes.
-pub(crate) const SHARED_SAVING: f64 = 0.2;
-/// Placing a value anew takes about as long as this many passes over it.
-const PASSES: f64 = 2.0;
-/// How many values may be moved out of the way of a copy.
-const MOST_HOLDERS: usize = 6;
-/// How many copy-related values may follow one to its new register.
-const MOST_FOLLOWERS: usize = 8;
+/// An allowance that lets a trial be kept if the total stays the same.
+pub(crate) const BREAK_EVEN: f64 = 2.0 * LEAST_GAIN;
+
+/// What may become of the values in the way of a recolouring.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Displaced {
+    /// Each must get another register whole.
+    Reassigned,
+    /// Those that find none are split.
+    Split,
+}
 
 /// Takes the values that cost more than they must, dearest first, and tries other registers and
 /// splits for each.
-pub(crate) fn copies(board: &mut Board<'_>) {
-    for vreg in board.dearest_first() {
-        if board.is_worth(vreg, 1.0) {
-            recolour(board, vreg, false);
+pub(super) fn copies<'a>(state: &mut PricedAssignment<'a>, splitter: &mut Splitter<'a>) {
+    for vreg in state.dearest_first() {
+        if splitter.is_worth(state, vreg, 1.0) {
+            recolour(state, splitter, vreg, Displaced::Reassigned);
         }
     }
-    for vreg in board.dearest_first() {
-        let value = board.problem.value(vreg);
-        let timeline = board.problem.timeline();
-        let is_local = timeline.block_at(value.extent().start)
-            == timeline.block_at(value.extent().end.previous());
+    let problem = state.problem();
+    for vreg in state.dearest_first() {
+        let (value, timeline) = (problem.value(vreg), problem.timeline());
+        let is_local =
+            value.extent().end <= timeline.block(timeline.block_at(value.extent().start)).end;
+        // Splitting a whole value within one block only trades one move for another.
         let can_gain =
-            !is_local || value.is_rematerialisable() || board.assignment.whole(vreg).is_none();
-        if can_gain && board.is_worth(vreg, PASSES) {
-            board.improve(vreg, 1.0);
+            !is_local || value.is_rematerialisable() || state.assignment().whole(vreg).is_none();
+        if can_gain && splitter.is_worth(state, vreg, splitter.tuning.split_passes) {
+            splitter.split(state, vreg, FirstUse::FULL);
         }
     }
 }
 
 /// Tries to put a value wholly in each register that its copies suggest. Those in the way take
-/// other registers, or are split if `may_split`, and its copy-related neighbours follow it: the
-/// recolouring of Hack and Goos, "Copy Coalescing by Graph Recoloring" (2008), one level deep.
-pub(crate) fn recolour(board: &mut Board<'_>, vreg: VReg, may_split: bool) -> bool {
-    let value = board.problem.value(vreg);
-    let mut hints = board.assignment.hints(value, value.extent());
+/// other registers, and its copy-related neighbours follow it: the recolouring of Hack and Goos,
+/// "Copy Coalescing by Graph Recoloring" (2008), one level deep.
+pub(crate) fn recolour<'a>(
+    state: &mut PricedAssignment<'a>,
+    splitter: &mut Splitter<'a>,
+    vreg: VReg,
+    displaced: Displaced,
+) {
+    let value = state.problem().value(vreg);
+    let mut hints = state.assignment().hints(value, value.extent());
     hints.sort_by(|a, b| b.1.total_cmp(&a.1));
-    hints.into_iter().any(|(reg, _)| {
-        board.assignment.whole(vreg) != Some(reg)
-            && board.work_left() > 0
-            && board.trial(0.0, |board, _| move_chunk(board, vreg, reg, may_split))
-    })
+    for (reg, _) in hints {
+        if state.assignment().whole(vreg) == Some(reg) || splitter.budget.left() == 0 {
+            continue;
+        }
+        if state.trial(0.0, |state, _| move_chunk(state, splitter, vreg, reg, displaced)) {
+            return;
+        }
+    }
 }
 
 /// Puts a value wholly in `reg`, and lets its copy-related neighbours follow. Only for use in a
-/// trial.
-pub(crate) fn move_chunk(board: &mut Board<'_>, vreg: VReg, reg: PReg, may_split: bool) -> bool {
-    let has_moved = board.move_whole(board.problem.value(vreg), reg, may_split);
-    if has_moved {
-        pull_neighbours(board, &mut vec![vreg]);
+/// trial, since it may give up halfway.
+pub(crate) fn move_chunk<'a>(
+    state: &mut PricedAssignment<'a>,
+    splitter: &mut Splitter<'a>,
+    vreg: VReg,
+    reg: PReg,
+    displaced: Displaced,
+) -> bool {
+    let problem = state.problem();
+    if !move_whole(state, splitter, problem.value(vreg), reg, displaced) {
+        return false;
     }
-    has_moved
-}
-
-fn pull_neighbours(board: &mut Board<'_>, moved: &mut Vec<VReg>) {
-    let mut next = 0;
+    let (mut moved, mut next) = (vec![vreg], 0);
     while let Some(&leader) = moved.get(next) {
         next += 1;
-        for copy in board.problem.value(leader).occurrences() {
-            let Some(Reg::Virtual(vreg)) = copy.copied_with() else { continue };
-            let (value, Some(reg)) = (board.problem.value(vreg), board.assignment.whole(vreg))
-            else {
+        for copy in problem.value(leader).occurrences() {
+            let Some(Reg::Virtual(follower)) = copy.copied_with() else { continue };
+            let Some(now) = state.assignment().whole(follower) else { continue };
+            if moved.len() > splitter.tuning.most_followers || moved.contains(&follower) {
                 continue;
-            };
+            }
+            let value = problem.value(follower);
             let back = value.occurrences_in(Span::at(copy.partner_point())).first();
-            let hint = back
-                .and_then(|back| board.assignment.hint(value, back))
-                .filter(|&hint| hint != reg);
-            if let Some(hint) =
-                hint.filter(|_| moved.len() <= MOST_FOLLOWERS && !moved.contains(&vreg))
-            {
-                // A follower that merely passes the move on may lead to one that ends it.
-                if board.trial(2.0 * LEAST_GAIN, |board, _| board.move_whole(value, hint, false)) {
-                    moved.push(vreg);
-                }
+            let hint = back.and_then(|back| state.assignment().hint(value, back));
+            let Some(hint) = hint.filter(|&hint| hint != now) else { continue };
+            // A follower that merely passes the move on may lead to one that ends it.
+            let follow =
+                |state: &mut _, _| move_whole(state, splitter, value, hint, Displaced::Reassigned);
+            if state.trial(BREAK_EVEN, follow) {
+                moved.push(follower);
             }
         }
     }
+    true
+}
+
+/// Puts a value wholly in `reg`, and finds new places for those in its way.
+fn move_whole<'a>(
+    state: &mut PricedAssignment<'a>,
+    splitter: &mut Splitter<'a>,
+    value: Value<'a>,
+    reg: PReg,
+    displaced: Displaced,
+) -> bool {
+    splitter.budget.spend(reassignment_work(value) + 4);
+    let Some(victims) = state.victims(value, reg, splitter.tuning.most_recoloured) else {
+        return false;
+    };
+    // A value that had to be split will hardly find a whole register now.
+    let is_split = |victim: &Value<'_>| state.assignment().whole(victim.vreg()).is_none();
+    if displaced == Displaced::Reassigned && victims.iter().any(is_split) {
+        return false;
+    }
+    victims.iter().for_each(|victim| state.unassign(victim.vreg()));
+    state.assign_whole(value.vreg(), reg);
+    for victim in victims {
+        splitter.budget.spend(reassignment_work(victim) + victim.order().len());
+        match (state.assignment().best_free(victim.vreg(), victim.extent()), displaced) {
+            (Some(other), _) => state.assign_whole(victim.vreg(), other),
+            (None, Displaced::Split) => splitter.split(state, victim.vreg(), FirstUse::FULL),
+            (None, Displaced::Reassigned) => return false,
+        }
+    }
+    true
+}
+
+fn reassignment_work(value: Value<'_>) -> usize {
+    let passes = if value.is_tuple() { 8 } else { 1 };
+    passes * (value.stretches().len() + value.occurrences().len())
 }
 
 /// Gives back each callee-saved register whose users can do without it for less than it costs.
-/// If `may_contest`, they may take other registers from their holders.
-pub(crate) fn close_saved_registers(board: &mut Board<'_>, may_contest: bool) -> bool {
-    let problem = board.problem;
-    let everywhere = Span::new(Point(0), problem.timeline().end());
-    let users_of = |board: &Board<'_>, reg: PReg| {
-        let cells = problem.target().cells(reg).iter();
-        let users = cells.flat_map(|&cell| board.assignment.occupants(cell, everywhere));
-        let mut users: Vec<_> = users.map(|user| user.0).collect();
-        users.sort_unstable();
-        users.dedup();
-        users.sort_by(|&a, &b| {
-            problem.value(b).spill_cost().total_cmp(&problem.value(a).spill_cost())
-        });
-        users
-    };
-    let is_ours = |&&reg: &&PReg| {
-        !problem.target().cells(reg).iter().any(|cell| problem.fixed.cells.contains(cell))
-    };
-    let worth =
-        |reg| users_of(board, reg).iter().map(|&it| problem.value(it).spill_cost()).sum::<f64>();
-    let open = problem
-        .function()
-        .machine
-        .callee_saved()
-        .iter()
-        .filter(|&&reg| board.assignment.saving_cost(reg) == 0.0);
-    let mut open: Vec<_> = open.filter(is_ours).map(|&reg| (worth(reg), reg)).collect();
-    open.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let mut has_closed = false;
-    for (_, reg) in open {
-        let users = users_of(board, reg);
-        let sites: f64 = users.iter().map(|&user| size(problem.value(user))).sum();
-        has_closed |= board.work_left() > 0
-            && weights::SAVED > board.fare(PASSES * sites)
-            && board.trial(0.0, |board, limit| {
-                users.iter().for_each(|&user| board.lift(user));
-                board.assignment.withhold(reg, true);
-                board.is_closing = true;
-                let is_cheaper = users.iter().all(|&user| {
-                    board.improve(user, 1.0);
-                    if may_contest {
-                        board.contest(user, 2, 0.7);
+/// With an `eviction`, they may take other registers from the values in them.
+pub(crate) fn free_callee_saved<'a>(
+    state: &mut PricedAssignment<'a>,
+    splitter: &mut Splitter<'a>,
+    eviction: Option<Eviction>,
+) {
+    let (problem, assignment) = (state.problem(), state.assignment());
+    let mut used = Vec::new();
+    let saved = problem.function().machine.callee_saved().iter();
+    for (&reg, &price) in saved.zip(&problem.prices.callee_saved) {
+        // A register that the code itself names is saved in any case.
+        let is_fixed =
+            problem.target().cells(reg).iter().any(|it| problem.fixed.cells.contains(it));
+        if !is_fixed && assignment.saving_cost(reg) == 0.0 {
+            let weight: f64 = users(assignment, reg).iter().map(|it| it.spill_cost()).sum();
+            used.push((weight, reg, price));
+        }
+    }
+    // The lightest goes first, since it is the likeliest to pay and its users may fill the others.
+    used.sort_by(|a, b| a.0.total_cmp(&b.0));
+    for (_, reg, price) in used {
+        let users = users(state.assignment(), reg);
+        let sites: f64 = users.iter().map(|&user| site_count(user)).sum();
+        if !splitter.budget.affords(splitter.tuning.split_passes * sites, price) {
+            continue;
+        }
+        let name = problem.function().display_reg(reg);
+        state.trial(0.0, |state, limit| {
+            users.iter().for_each(|user| state.unassign(user.vreg()));
+            state.without(reg, |state| {
+                for user in users.iter().map(|user| user.vreg()) {
+                    splitter.split(state, user, FirstUse::Forbidden);
+                    if let Some(eviction) = eviction {
+                        eviction.run(state, splitter, user);
                     }
-                    let name = problem.function().display_reg(reg);
-                    board.note(user, || {
+                    state.note(user, || {
                         format!("left {name}, which cost more to save than it spared")
                     });
-                    board.level() < limit
-                });
-                board.assignment.withhold(reg, false);
-                board.is_closing = false;
-                is_cheaper
-            });
-    }
-    has_closed
-}
-
-impl<'a> Board<'a> {
-    /// The values that cost more than they must.
-    pub fn dearest_first(&self) -> Vec<VReg> {
-        let all = self.problem.values().map(|value| (self.excess(value.vreg()), value.vreg()));
-        let mut dear: Vec<_> = all.filter(|value| value.0 > LEAST_GAIN).collect();
-        dear.sort_by(|a, b| b.0.total_cmp(&a.0));
-        dear.into_iter().map(|value| value.1).collect()
-    }
-
-    /// Puts a value wholly in `reg`, and finds new places for those in its way. Only for use in a
-    /// trial, since it may give up halfway.
-    pub fn move_whole(&mut self, value: Value<'a>, reg: PReg, may_split: bool) -> bool {
-        self.spend(effort(value) + 4);
-        let Some(holders) = self.holders(value, reg, MOST_HOLDERS) else { return false };
-        if !may_split && holders.iter().any(|holder| self.assignment.whole(holder.vreg()).is_none())
-        {
-            return false;
-        }
-        holders.iter().for_each(|holder| self.lift(holder.vreg()));
-        self.place_whole(value.vreg(), reg);
-        holders.iter().all(|holder| {
-            self.spend(effort(*holder) + holder.order().len());
-            match self.assignment.best_free(holder.vreg(), holder.extent()) {
-                Some(other) => self.place_whole(holder.vreg(), other),
-                None if may_split => self.improve(holder.vreg(), 1.0),
-                None => return false,
-            }
-            true
-        })
+                    // Placing the remaining users can only add to the cost.
+                    if state.running_cost() >= limit {
+                        return false;
+                    }
+                }
+                true
+            })
+        });
     }
 }
 
-/// The work of giving a value another register.
-fn effort(value: Value<'_>) -> usize {
-    let passes = if value.is_tuple() { 8 } else { 1 };
-    passes * (value.stretches().len() + value.occurrences().len())
+/// The values that are in a register somewhere, heaviest first.
+fn users<'a>(assignment: &Assignment<'a>, reg: PReg) -> Vec<Value<'a>> {
+    let problem = assignment.problem();
+    let everywhere = Span::new(Point(0), problem.timeline().end());
+    let cells = problem.target().cells(reg).iter();
+    let occupants = cells.flat_map(|&cell| assignment.occupants(cell, everywhere));
+    let mut vregs: Vec<_> = occupants.map(|occupant| occupant.0).collect();
+    vregs.sort_unstable();
+    vregs.dedup();
+    let mut users: Vec<_> = vregs.into_iter().map(|vreg| problem.value(vreg)).collect();
+    users.sort_by(|a, b| b.spill_cost().total_cmp(&a.spill_cost()));
+    users
 }

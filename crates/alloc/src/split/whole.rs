@@ -6,49 +6,51 @@ use std::collections::BinaryHeap;
 use ralab_mir::{SecondaryMap, VReg};
 use ralab_target::PReg;
 
-use super::repair::SHARED_SAVING;
-use super::{Board, Policy};
+use super::Policy;
+use super::priced::{PricedAssignment, Victims};
+use super::tuning::Tuning;
 use crate::Value;
 
-/// How often a value may be evicted before it waits for splitting. This ends any policy.
-const MOST_EVICTIONS: u8 = 4;
-/// A register with more holders than this is not worth clearing.
-const MOST_HOLDERS: usize = 12;
-
 /// Gives whole registers to the values that can have them, and returns the others.
-pub(super) fn assign(board: &mut Board<'_>, policy: &dyn Policy) -> Vec<VReg> {
-    let problem = board.problem;
+pub(super) fn assign(
+    state: &mut PricedAssignment<'_>,
+    policy: &dyn Policy,
+    tuning: &Tuning,
+) -> Vec<VReg> {
+    let (problem, function) = (state.problem(), state.problem().function());
     let entry = |value: Value<'_>| (policy.priority(problem, value), Reverse(value.vreg()));
     let mut queue: BinaryHeap<_> = problem.values().map(entry).collect();
     let mut evictions = SecondaryMap::<VReg, u8>::new();
     let mut waiting = Vec::new();
     while let Some((_, Reverse(vreg))) = queue.pop() {
-        let (value, function) = (problem.value(vreg), problem.function());
-        if let Some(reg) = board.assignment.best_free(vreg, value.extent()) {
-            if SHARED_SAVING * board.assignment.saving_cost(reg) > value.spill_cost() {
-                board.assignment.note(vreg, || "not worth a new callee-saved register".into());
+        let value = problem.value(vreg);
+        if let Some(reg) = state.assignment().best_free(vreg, value.extent()) {
+            // A value that is hardly used is cheaper in memory than the saving of a register.
+            if tuning.first_use_share * state.assignment().saving_cost(reg) > value.spill_cost() {
+                state.note(vreg, || "not worth a new callee-saved register".into());
                 waiting.push(vreg);
             } else {
-                board.place_whole(vreg, reg);
+                state.assign_whole(vreg, reg);
             }
-        } else if let Some((reg, holders)) = cheapest_eviction(board, policy, value) {
-            for holder in holders {
-                let (victim, by, reg) =
-                    (holder.vreg(), function.display_reg(vreg), function.display_reg(reg));
-                board.lift(victim);
-                board.assignment.note(victim, || {
-                    let (own, theirs) = (policy.weight(holder), policy.weight(value));
+        } else if let Some((reg, victims)) = cheapest_eviction(state, policy, tuning, value) {
+            for victim in victims {
+                state.unassign(victim.vreg());
+                state.note(victim.vreg(), || {
+                    let (by, reg) = (function.display_reg(vreg), function.display_reg(reg));
+                    let (own, theirs) = (policy.weight(victim), policy.weight(value));
                     format!("evicted from {reg} by {by} (weight {theirs:.3} against {own:.3})")
                 });
-                evictions[victim] += 1;
-                match evictions[victim] < MOST_EVICTIONS {
-                    true => queue.push(entry(holder)),
-                    false => waiting.push(victim),
+                evictions[victim.vreg()] += 1;
+                if evictions[victim.vreg()] < tuning.most_evictions {
+                    queue.push(entry(victim));
+                } else {
+                    waiting.push(victim.vreg());
                 }
             }
-            board.place_whole(vreg, reg);
+            state.assign_whole(vreg, reg);
         } else {
-            board.assignment.note(vreg, || {
+            // It is split only when all whole values are placed, so that it sees the real gaps.
+            state.note(vreg, || {
                 "no register is free throughout, or held only by lighter values".into()
             });
             waiting.push(vreg);
@@ -58,13 +60,14 @@ pub(super) fn assign(board: &mut Board<'_>, policy: &dyn Policy) -> Vec<VReg> {
 }
 
 fn cheapest_eviction<'a>(
-    board: &Board<'a>,
+    state: &PricedAssignment<'a>,
     policy: &dyn Policy,
+    tuning: &Tuning,
     value: Value<'a>,
-) -> Option<(PReg, Vec<Value<'a>>)> {
+) -> Option<(PReg, Victims<'a>)> {
     let candidates = value.order().iter().filter_map(|&reg| {
-        let holders = board.holders(value, reg, MOST_HOLDERS)?;
-        Some((policy.eviction_cost(value, &holders)?, reg, holders))
+        let victims = state.victims(value, reg, tuning.most_victims)?;
+        Some((policy.eviction_cost(value, &victims)?, reg, victims))
     });
-    candidates.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, reg, holders)| (reg, holders))
+    candidates.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, reg, victims)| (reg, victims))
 }

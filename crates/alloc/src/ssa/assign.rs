@@ -131,7 +131,7 @@ impl<'a> Assigner<'_, 'a> {
         let (assignment, vreg) = (&self.assignment, self.stays[stay].vreg);
         let mut score = self.preferences.of(stay, reg);
         let copies = self.value(stay).occurrences_in(rest).iter().take(COPIES_SEEN);
-        score -= copies.map(|copy| assignment.copy_cost_at(copy, reg)).sum::<f64>();
+        score -= copies.map(|copy| assignment.register_cost_at(copy, reg)).sum::<f64>();
         if !self.preferences.crosses_call(stay) {
             score -= assignment.saving_cost(reg);
         }

@@ -8,7 +8,7 @@
 //! Departures from the paper:
 //!
 //! * The limit is not one number but the room in each of the [`Pools`], which shrinks at calls.
-//! * A value that can be recomputed counts as further away, by as much as it is cheaper.
+//! * A value that can be rematerialised counts as further away, by as much as it is cheaper.
 //! * The set `S` of spilled values, and the coupling code on edges, are the shared spiller's.
 
 use std::cmp::Reverse;
@@ -20,7 +20,7 @@ use rustc_hash::FxHashMap;
 use super::Stay;
 use super::next_use::{LOOP_EXIT, NextUse};
 use crate::pools::{Pool, Pools};
-use crate::{Assignment, Occurrence, Point, Problem, Span, Value, weights};
+use crate::{Assignment, Occurrence, Point, Problem, Span, Value};
 
 /// Decides where each value is to be in a register. The assignment only takes notes.
 pub(super) fn spill<'a>(assignment: &mut Assignment<'a>, next_use: &NextUse<'a>) -> Vec<Stay> {
@@ -168,7 +168,9 @@ impl<'a> Belady<'_, 'a> {
     fn take(&self, room: &mut [i64], value: Value<'_>, point: Point) -> bool {
         let claims = || self.pools.claims(value, value.lanes_at(point));
         let fits = claims().all(|(pool, units)| units <= room[pool]);
-        claims().filter(|_| fits).for_each(|(pool, units)| room[pool] -= units);
+        if fits {
+            claims().for_each(|(pool, units)| room[pool] -= units);
+        }
         fits
     }
 
@@ -177,6 +179,7 @@ impl<'a> Belady<'_, 'a> {
         let is_last = live_from(value, occurrence.span, end).end <= occurrence.span.end;
         match self.members.iter_mut().find(|member| member.value.vreg() == value.vreg()) {
             Some(member) => member.used_until = occurrence.span.end,
+            // A last read that can be folded is not worth a reload.
             None if is_last && !occurrence.needs_register() && occurrence.writes.is_empty() => {}
             None => self.join(value, occurrence.span),
         }
@@ -223,8 +226,10 @@ impl<'a> Belady<'_, 'a> {
     }
 
     fn claims(&self, member: &Member<'a>, point: Point) -> impl Iterator<Item = (Pool, i64)> {
-        let is_lodged = self.pools.is_lodged(member.value, point);
-        self.pools.claims(member.value, member.value.lanes_at(point)).filter(move |_| !is_lodged)
+        let shares_fixed_register = self.pools.shares_fixed_register(member.value, point);
+        self.pools
+            .claims(member.value, member.value.lanes_at(point))
+            .filter(move |_| !shares_fixed_register)
     }
 
     /// The register has been of no use since the latest occurrence, so the stay ends there.
@@ -236,7 +241,7 @@ impl<'a> Belady<'_, 'a> {
     }
 
     fn distance(&self, value: Value<'_>, point: Point) -> u64 {
-        let cheapness = value.remat().map_or(1.0, |it| weights::RELOAD / it.cost);
+        let cheapness = value.remat().map_or(1.0, |it| value.prices().reload / it.cost);
         ((self.next_use.from(value, point) + 1) as f64 * cheapness) as u64
     }
 

@@ -12,7 +12,7 @@ use ralab_target::{PReg, Target, Unit};
 use rustc_hash::FxHashMap;
 
 use super::Stay;
-use crate::{Assignment, Point, Problem, weights};
+use crate::{Assignment, Point, Problem};
 
 pub(super) struct Preferences {
     target: &'static Target,
@@ -61,10 +61,12 @@ impl Preferences {
     ) {
         let problem = assignment.problem();
         let (value, timeline) = (problem.value(vreg), problem.timeline());
-        let one_move = weights::MOVE * timeline.frequency(timeline.block_at(span.start));
+        let one_move = value.prices().copy * timeline.frequency(timeline.block_at(span.start));
         self.crosses_call[self.chunks[at]] |= problem.fixed.has_call(span);
         for copy in value.occurrences_in(span) {
-            assignment.hint(value, copy).into_iter().for_each(|reg| self.raise(at, reg, one_move));
+            if let Some(reg) = assignment.hint(value, copy) {
+                self.raise(at, reg, one_move);
+            }
         }
         for &reg in value.order() {
             if assignment.blocked_at(vreg, span, reg).is_some() {

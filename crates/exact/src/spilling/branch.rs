@@ -1,6 +1,6 @@
 //! A [`CutProgram`] as an integer linear program, for `microlp`.
 //!
-//! A step is a variable `y ≥ high - low`. Only the variables in limits need be integers: once they
+//! A penalty is a variable `y ≥ high - low`. Only the variables in limits need be integers: once they
 //! are given, the rest is a minimum cut.
 
 use microlp::{ComparisonOp, OptimizationDirection, SolveOptions, Variable};
@@ -53,10 +53,10 @@ fn linearise(
             false => linear.add_var(cost, (0.0, 1.0)),
         });
     }
-    for step in &program.steps {
-        let mut terms = vec![(variables[step.high], 1.0), (variables[step.low], -1.0)];
-        if step.cost.is_finite() {
-            terms.push((linear.add_var(scaled(step.cost), (0.0, 1.0)), -1.0));
+    for penalty in &program.penalties {
+        let mut terms = vec![(variables[penalty.high], 1.0), (variables[penalty.low], -1.0)];
+        if penalty.cost.is_finite() {
+            terms.push((linear.add_var(scaled(penalty.cost), (0.0, 1.0)), -1.0));
         }
         linear.add_constraint(terms, ComparisonOp::Le, 0.0);
     }

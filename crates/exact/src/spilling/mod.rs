@@ -5,7 +5,7 @@
 //! 2. Each component is bounded by Lagrangian relaxation, which also yields solutions.
 //! 3. If a gap remains and the component is small enough, branch and bound closes it.
 //!
-//! Values that can be recomputed need no spill or reload, so the bound takes them to be free. If
+//! Values that can be rematerialised need no spill or reload, so the bound takes them to be free. If
 //! there are any, the allocation comes from a second solution that charges for them. As in the
 //! paper, registers are chosen afterwards, with moves wherever they are needed.
 

@@ -1,6 +1,6 @@
 //! Evaluating, shrinking and dividing a [`CutProgram`].
 
-use ralab_alloc::internal::{CutProgram, Limit, MinCut, Step};
+use ralab_alloc::internal::{CutProgram, Limit, MinCut, Penalty};
 
 /// A solution, and how much better one could be.
 pub(super) struct Answer {
@@ -21,8 +21,8 @@ impl Answer {
 pub(super) fn rounded_down(program: &CutProgram) -> CutProgram {
     const UNIT: f64 = 1.0 / (1 << 24) as f64;
     let mut program = program.clone();
-    let steps = program.steps.iter_mut().map(|step| &mut step.cost);
-    for cost in program.costs.iter_mut().flatten().chain(steps) {
+    let penalties = program.penalties.iter_mut().map(|penalty| &mut penalty.cost);
+    for cost in program.costs.iter_mut().flatten().chain(penalties) {
         *cost = (*cost / UNIT).floor() * UNIT;
     }
     program
@@ -31,8 +31,9 @@ pub(super) fn rounded_down(program: &CutProgram) -> CutProgram {
 /// What a solution costs, whether or not it keeps to the limits.
 pub(super) fn cost(program: &CutProgram, solution: &[bool]) -> f64 {
     let own = program.costs.iter().zip(solution).map(|(costs, &is)| costs[usize::from(is)]);
-    let taken = program.steps.iter().filter(|step| solution[step.high] && !solution[step.low]);
-    own.chain(taken.map(|step| step.cost)).fold(0.0, |sum, cost| sum + cost)
+    let taken =
+        program.penalties.iter().filter(|penalty| solution[penalty.high] && !solution[penalty.low]);
+    own.chain(taken.map(|penalty| penalty.cost)).fold(0.0, |sum, cost| sum + cost)
 }
 
 /// Ignoring the limits, and with an extra price on each variable that is true: of the cheapest
@@ -47,8 +48,8 @@ pub(super) fn cut(
     for (variable, [if_false, if_true]) in program.costs.iter().enumerate() {
         graph.pull(variable as u32, if_false - if_true - price(variable));
     }
-    for step in &program.steps {
-        graph.connect(step.high as u32, step.low as u32, step.cost, 0.0);
+    for penalty in &program.penalties {
+        graph.connect(penalty.high as u32, penalty.low as u32, penalty.cost, 0.0);
     }
     graph.solve();
     (0..program.costs.len() as u32).map(|variable| graph.is_source_side(variable)).collect()
@@ -109,12 +110,12 @@ impl Subprogram {
             given(variable).ok_or_else(|| rest.add_variable(variable, program.costs[variable]))
         };
         let places: Vec<Result<bool, usize>> = (0..program.costs.len()).map(&mut place).collect();
-        let CutProgram { costs, steps, limits } = &mut rest.program;
-        for step in &program.steps {
-            match (places[step.high], places[step.low]) {
-                (Err(high), Err(low)) => steps.push(Step { high, low, ..*step }),
-                (Err(high), Ok(false)) => costs[high][1] += step.cost,
-                (Ok(true), Err(low)) => costs[low][0] += step.cost,
+        let CutProgram { costs, penalties, limits } = &mut rest.program;
+        for penalty in &program.penalties {
+            match (places[penalty.high], places[penalty.low]) {
+                (Err(high), Err(low)) => penalties.push(Penalty { high, low, ..*penalty }),
+                (Err(high), Ok(false)) => costs[high][1] += penalty.cost,
+                (Ok(true), Err(low)) => costs[low][0] += penalty.cost,
                 _ => {}
             }
         }
@@ -131,15 +132,15 @@ impl Subprogram {
         rest
     }
 
-    /// The parts that no step joins and, if `with_limits`, no limit either. Without it the parts
+    /// The parts that no penalty joins and, if `with_limits`, no limit either. Without it the parts
     /// have no limits.
     pub fn components(program: &CutProgram, with_limits: bool) -> Vec<Subprogram> {
         let limits = if with_limits { program.limits.as_slice() } else { &[] };
         let mut leaders: Vec<_> = (0..program.costs.len()).collect();
         let neighbours = limits.iter().flat_map(|limit| limit.terms.windows(2));
-        let steps = program.steps.iter().map(|step| [step.high, step.low]);
-        for pair in steps.chain(neighbours.map(|terms| [terms[0].0, terms[1].0])) {
-            let [a, b] = pair.map(|variable| leader(&mut leaders, variable));
+        let penalties = program.penalties.iter().map(|penalty| [penalty.high, penalty.low]);
+        for ends in penalties.chain(neighbours.map(|terms| [terms[0].0, terms[1].0])) {
+            let [a, b] = ends.map(|variable| leader(&mut leaders, variable));
             leaders[a.max(b)] = a.min(b);
         }
         let (mut parts, mut places) = (Vec::<Subprogram>::new(), Vec::<(usize, usize)>::new());
@@ -148,9 +149,9 @@ impl Subprogram {
             parts.resize_with(parts.len().max(part + 1), Subprogram::default);
             places.push((part, parts[part].add_variable(variable, costs)));
         }
-        for step in &program.steps {
-            let ((part, high), (_, low)) = (places[step.high], places[step.low]);
-            parts[part].program.steps.push(Step { high, low, ..*step });
+        for penalty in &program.penalties {
+            let ((part, high), (_, low)) = (places[penalty.high], places[penalty.low]);
+            parts[part].program.penalties.push(Penalty { high, low, ..*penalty });
         }
         for limit in limits {
             let terms = limit.terms.iter().map(|&(it, weight)| (places[it].1, weight)).collect();

@@ -1,44 +1,45 @@
 //! Lagrangian relaxation: the limits become prices.
 //!
 //! With a price on each unit of room, the program falls into one minimum cut for each *chain* of
-//! variables that steps join, which is a stretch of one value's life. Whatever the prices,
+//! variables that penalties join, which is a stretch of one value's life. Whatever the prices,
 //!
 //! ```text
 //! Σ cheapest priced cuts  -  Σ price · room
 //! ```
 //!
 //! is a lower bound, and at the best prices it is that of the linear relaxation. The prices follow
-//! the subgradient. Now and then the cuts are mended into a solution that keeps to the limits.
+//! the subgradient. Now and then the cuts are repaired into a solution that keeps to the limits.
 
 use ralab_alloc::internal::{CutProgram, MinCut};
 
 use super::program::{Answer, Subprogram, cost, cut};
 
 /// How many rounds lie between two attempts at a solution.
-const MENDING_PERIOD: u32 = 10;
-/// How many rounds may fail to raise the bound before the stride is halved.
+const REPAIR_PERIOD: u32 = 10;
+/// How many rounds may fail to raise the bound before the step size is halved.
 const PATIENCE: u32 = 8;
 /// How much of the last direction is kept, to damp zigzags.
 const MOMENTUM: f64 = 0.6;
 
 pub(super) fn solve(program: &CutProgram, rounds: u32) -> Answer {
-    let mut state = State::new(program);
+    let mut state = Relaxation::new(program);
     let mut answer = Answer { solution: Vec::new(), cost: f64::INFINITY, bound: 0.0 };
     let mut direction = vec![0.0; program.limits.len()];
-    let (mut stride, mut failures) = (1.0, 0);
+    let (mut step_size, mut failures) = (1.0, 0);
     for round in 0..=rounds {
         (0..state.chains.len()).for_each(|chain| state.recut(chain, 1.0, false));
         let excess: Vec<_> = state.left.iter().map(|&left| -left as f64).collect();
-        let penalty: f64 =
+        let lagrangian: f64 =
             excess.iter().zip(&state.prices).map(|(excess, price)| excess * price).sum();
-        let bound = cost(program, &state.solution) + penalty;
+        let bound = cost(program, &state.solution) + lagrangian;
+        // The bound does not rise in every round. If it stalls, the steps are overshooting.
         failures = if bound > answer.bound { 0 } else { failures + 1 };
         answer.bound = answer.bound.max(bound);
         if failures == PATIENCE {
-            (stride, failures) = (stride / 2.0, 0);
+            (step_size, failures) = (step_size / 2.0, 0);
         }
-        if round % MENDING_PERIOD == 0 || round == rounds || state.is_within_limits() {
-            state.mend();
+        if round % REPAIR_PERIOD == 0 || round == rounds || state.is_within_limits() {
+            state.repair();
             let cost = cost(program, &state.solution);
             if cost < answer.cost {
                 (answer.solution, answer.cost) = (state.solution.clone(), cost);
@@ -48,12 +49,12 @@ pub(super) fn solve(program: &CutProgram, rounds: u32) -> Answer {
             break;
         }
         direction.iter_mut().zip(excess).for_each(|(old, new)| *old = MOMENTUM * *old + new);
-        state.move_prices(&mut direction, stride * (answer.cost - bound));
+        state.move_prices(&mut direction, step_size * (answer.cost - bound));
     }
     Answer { bound: answer.bound.min(answer.cost), ..answer }
 }
 
-struct State<'a> {
+struct Relaxation<'a> {
     program: &'a CutProgram,
     chains: Vec<Subprogram>,
     /// The limits that each variable is in, with its weights.
@@ -65,8 +66,8 @@ struct State<'a> {
     graph: MinCut,
 }
 
-impl<'a> State<'a> {
-    fn new(program: &'a CutProgram) -> State<'a> {
+impl<'a> Relaxation<'a> {
+    fn new(program: &'a CutProgram) -> Relaxation<'a> {
         let mut memberships = vec![Vec::new(); program.costs.len()];
         for (at, limit) in program.limits.iter().enumerate() {
             limit
@@ -74,7 +75,7 @@ impl<'a> State<'a> {
                 .iter()
                 .for_each(|&(variable, weight)| memberships[variable].push((at, weight)));
         }
-        State {
+        Relaxation {
             program,
             chains: Subprogram::components(program, false),
             memberships,
@@ -96,6 +97,7 @@ impl<'a> State<'a> {
         for ((along, price), limit) in
             direction.iter_mut().zip(&self.prices).zip(&self.program.limits)
         {
+            // A price cannot fall below zero, so a limit with room to spare must not damp the step.
             *along = if *price == 0.0 { along.max(0.0) } else { *along };
             length += (limit.frequency + price) * *along * *along;
         }
@@ -110,23 +112,24 @@ impl<'a> State<'a> {
 
     /// Makes chains give way where a limit is broken, those that lose least by it first. Then each
     /// takes what room is left, for free.
-    fn mend(&mut self) {
+    fn repair(&mut self) {
         let mut losses: Vec<_> = (0..self.chains.len()).map(|it| (self.loss(it), it)).collect();
         losses.sort_by(|a, b| a.0.total_cmp(&b.0));
         for &(_, chain) in &losses {
-            if self.breaches(chain) > 0 {
+            if self.violations(chain) > 0 {
                 self.recut(chain, 1.0, true);
             }
         }
+        // The prices are lowered in two stages, so that the best chains get the spare room first.
         for share in [0.5, 0.0] {
             losses.iter().rev().for_each(|&(_, chain)| self.recut(chain, share, true));
         }
     }
 
-    /// What giving way costs a chain at the present prices, for each breach that it eases.
+    /// What giving way costs a chain at the present prices, for each violation that it eases.
     fn loss(&mut self, chain: usize) -> f64 {
-        let breaches = self.breaches(chain);
-        if breaches == 0 {
+        let violations = self.violations(chain);
+        if violations == 0 {
             return f64::INFINITY;
         }
         let old: Vec<_> =
@@ -137,10 +140,10 @@ impl<'a> State<'a> {
             let taken = variables.iter().zip(own).filter(|it| *it.1);
             cost(program, own) + taken.map(|(&variable, _)| self.price(variable)).sum::<f64>()
         };
-        (priced(&new) - priced(&old)) / breaches as f64
+        (priced(&new) - priced(&old)) / violations as f64
     }
 
-    fn breaches(&self, chain: usize) -> usize {
+    fn violations(&self, chain: usize) -> usize {
         let taken = self.chains[chain].variables.iter().filter(|&&it| self.solution[it]);
         taken.flat_map(|&it| &self.memberships[it]).filter(|it| self.left[it.0] < 0).count()
     }

@@ -1,6 +1,6 @@
 //! The solver against enumeration.
 
-use ralab_alloc::internal::{Limit, Step};
+use ralab_alloc::internal::{Limit, Penalty};
 
 use super::*;
 
@@ -18,7 +18,7 @@ fn random_program(seed: u64) -> CutProgram {
             let [high, low] =
                 [high, (high + random.usize(1..LENGTH)) % LENGTH].map(|it| chain * LENGTH + it);
             let cost = if random.u8(..6) == 0 { f64::INFINITY } else { random.u8(..6).into() };
-            program.steps.push(Step { high, low, cost });
+            program.penalties.push(Penalty { high, low, cost });
         }
     }
     for _ in 0..random.usize(1..8) {

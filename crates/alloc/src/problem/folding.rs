@@ -5,23 +5,23 @@ use ralab_target::{Class, Fold, Lanes, Opcode, OpcodeFlags, SpillForm, SubReg};
 use smallvec::{SmallVec, smallvec};
 
 use super::values::round_up;
-use super::{Fixed, Occurrence, weights};
+use super::{FixedRegs, Occurrence};
 use crate::Options;
 
 /// What becomes of an occurrence whose value has no register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Escape {
+pub(crate) enum Folding {
     /// It must be given one.
     None,
     /// The instruction takes its memory form, the given one of its opcode's folds. Only one value
     /// of an instruction can do this.
-    Fold(u8),
+    Memory(u8),
     /// The copy becomes a spill or reload in the form of this class.
-    Transfer(Class),
+    Copy(Class),
     /// The copy becomes the value's definition.
-    Recompute,
-    /// The definition is dropped: the value is recomputed elsewhere, or is undefined.
-    Drop,
+    Remat,
+    /// The definition is dropped: the value is rematerialised elsewhere, or is undefined.
+    DeadDef,
 }
 
 /// The one definition of a value, which can be repeated anywhere.
@@ -75,12 +75,12 @@ impl Part {
             match part(group).filter(|part| part.form.is_some()) {
                 Some(part) => parts.push(part),
                 None => {
-                    let grains = target.grains(class).iter().filter(|it| it.overlaps(group));
-                    let Some(grains) = grains.map(|&it| part(it)).collect::<Option<Vec<_>>>()
+                    let elements = target.grains(class).iter().filter(|it| it.overlaps(group));
+                    let Some(elements) = elements.map(|&it| part(it)).collect::<Option<Vec<_>>>()
                     else {
                         return smallvec![whole];
                     };
-                    parts.extend(grains);
+                    parts.extend(elements);
                 }
             }
         }
@@ -88,45 +88,48 @@ impl Part {
     }
 }
 
-/// Sets the escape of each occurrence of a value, and tells whether it can be recomputed.
+/// Sets the folding of each occurrence of a value, and tells whether it can be rematerialised.
 pub(super) fn find(
     function: &Function,
     options: &Options,
-    fixed: &Fixed,
+    fixed: &FixedRegs,
     vreg: VReg,
     occurrences: &mut [Occurrence],
 ) -> Option<Remat> {
     if occurrences.is_empty() {
         return None;
     }
-    let remat = find_remat(function, fixed, vreg, occurrences);
+    let remat = find_remat(function, options, fixed, vreg, occurrences);
+    // An undefined value has nothing to spill, so it is "rematerialised" even if that is off.
     let remat = remat.filter(|remat| options.rematerialise || remat.cost == 0.0);
     let parts = Part::all_of(function, vreg, occurrences);
     for occurrence in occurrences {
         let data = &function[occurrence.inst];
+        // The terminators of a block share their occurrences, so none can be changed alone.
         let is_alone = !function.flags(occurrence.inst).contains(OpcodeFlags::TERMINATOR);
         // No spill form or definition is known to suit the class that such a partner ends in.
         let has_later_partner = matches!(occurrence.copied_with(), Some(Reg::Virtual(other))
             if !options.allocates(function[other].class));
-        let escape = match remat {
+        let folding = match remat {
             _ if !is_alone || has_later_partner => None,
-            Some(remat) if remat.def == occurrence.inst => Some(Escape::Drop),
-            Some(remat) => recompute(function, data, remat),
+            Some(remat) if remat.def == occurrence.inst => Some(Folding::DeadDef),
+            Some(remat) => remat_at_copy(function, data, remat),
             None if data.opcode == Opcode::IMPLICIT_DEF && occurrence.reads.is_empty() => {
-                Some(Escape::Drop)
+                Some(Folding::DeadDef)
             }
-            None if data.opcode == Opcode::COPY => transfer(function, data, vreg, &parts),
+            None if data.opcode == Opcode::COPY => spill_at_copy(function, data, vreg, &parts),
             None if options.fold => fold(function, fixed, data, vreg, occurrence, &parts),
             None => None,
         };
-        occurrence.escape = escape.unwrap_or(Escape::None);
+        occurrence.folding = folding.unwrap_or(Folding::None);
     }
     remat
 }
 
 fn find_remat(
     function: &Function,
-    fixed: &Fixed,
+    options: &Options,
+    fixed: &FixedRegs,
     vreg: VReg,
     occurrences: &[Occurrence],
 ) -> Option<Remat> {
@@ -137,10 +140,11 @@ fn find_remat(
     let is_constant = |input: RegOperand| input.preg().is_some_and(|reg| target.is_constant(reg));
     let cost = match data.opcode {
         Opcode::IMPLICIT_DEF | Opcode::INIT_UNDEF => 0.0,
-        Opcode::COPY if data.as_copy().is_some_and(|copy| is_constant(copy.1)) => weights::MOVE,
+        Opcode::COPY if data.as_copy().is_some_and(|copy| is_constant(copy.1)) => {
+            options.cost_model.class(function, function[vreg].class).copy
+        }
         _ if !function.is_rematerialisable(def) => return None,
-        _ if function.flags(def).contains(OpcodeFlags::CHEAP) => weights::MOVE,
-        _ => weights::REMAT,
+        _ => options.cost_model.remat(function, def),
     };
     let is_repeatable = |(at, operand): (usize, &RegOperand)| match operand.reg {
         Reg::Virtual(other) => other == vreg && at == 0,
@@ -169,7 +173,7 @@ fn fits(function: &Function, operand: &RegOperand, class: Class) -> bool {
     }
 }
 
-fn recompute(function: &Function, copy: &InstData, remat: Remat) -> Option<Escape> {
+fn remat_at_copy(function: &Function, copy: &InstData, remat: Remat) -> Option<Folding> {
     let (to, from) = copy.as_copy().filter(|_| copy.operands.len() == 2)?;
     let def = &function[remat.def];
     let result = def.operands[0].as_reg()?;
@@ -180,7 +184,7 @@ fn recompute(function: &Function, copy: &InstData, remat: Remat) -> Option<Escap
         false => return None,
     };
     let is_plain = to.preg().is_none_or(|reg| !function.machine.is_reserved(reg));
-    (is_plain && fits(function, &to, class)).then_some(Escape::Recompute)
+    (is_plain && fits(function, &to, class)).then_some(Folding::Remat)
 }
 
 /// The form of the part that starts with these lanes. Memory is little-endian, so a narrower
@@ -193,7 +197,12 @@ fn part_starting_with(parts: &[Part], lanes: Lanes) -> Option<(Lanes, &'static S
 
 /// A copy from a value becomes a reload. A copy to it becomes a spill only from a physical
 /// register, so that no copy has memory on both sides.
-fn transfer(function: &Function, copy: &InstData, vreg: VReg, parts: &[Part]) -> Option<Escape> {
+fn spill_at_copy(
+    function: &Function,
+    copy: &InstData,
+    vreg: VReg,
+    parts: &[Part],
+) -> Option<Folding> {
     let (target, machine) = (function.target(), function.machine);
     let (to, from) =
         copy.as_copy().filter(|(to, from)| to.reg != from.reg && copy.operands.len() == 2)?;
@@ -201,9 +210,11 @@ fn transfer(function: &Function, copy: &InstData, vreg: VReg, parts: &[Part]) ->
     let (own, other) = if is_spill { (to, from) } else { (from, to) };
     let lanes = function.lanes(&own);
     let (part, slot) = part_starting_with(parts, lanes)?;
+    // A narrow store would leave the rest of the slot out of date.
     if is_spill && (lanes != part || other.preg().is_none() || !other.is_read()) {
         return None;
     }
+    // Not every reserved register can be stored or loaded, but the zero register can be stored.
     if other
         .preg()
         .is_some_and(|reg| machine.is_reserved(reg) && !(is_spill && target.is_constant(reg)))
@@ -222,17 +233,17 @@ fn transfer(function: &Function, copy: &InstData, vreg: VReg, parts: &[Part]) ->
             is_sized && is_alike && is_accepted && target.lanes(class).len() == lanes.len()
         }) && fits(function, &other, class)
     };
-    classes.into_iter().flatten().find(suits).map(Escape::Transfer)
+    classes.into_iter().flatten().find(suits).map(Folding::Copy)
 }
 
 fn fold(
     function: &Function,
-    fixed: &Fixed,
+    fixed: &FixedRegs,
     data: &InstData,
     vreg: VReg,
     occurrence: &Occurrence,
     parts: &[Part],
-) -> Option<Escape> {
+) -> Option<Folding> {
     let target = function.target();
     let folds = target.folds(data.opcode);
     // An instruction has room for one slot, and an earlier round may have taken it.
@@ -249,6 +260,7 @@ fn fold(
     let is_uniform = own.clone().all(|(_, operand)| function.lanes(operand) == lanes);
     let is_covered = occurrence.writes.is_empty() || lanes == part;
     let suits = |fold: &Fold| {
+        // A narrow load reads the low lanes. A store must fill the slot.
         let is_sized = if occurrence.writes.is_empty() {
             fold.bytes <= slot.bytes
         } else {
@@ -285,5 +297,5 @@ fn fold(
         .iter()
         .position(|fold| suits(fold) && !is_crossing(fold))
         .filter(|_| is_uniform && is_covered && is_scalar)?;
-    Some(Escape::Fold(found as u8))
+    Some(Folding::Memory(found as u8))
 }

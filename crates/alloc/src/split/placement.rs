@@ -11,28 +11,28 @@ use std::rc::Rc;
 use ralab_target::PReg;
 use smallvec::SmallVec;
 
-use super::Board;
+use super::priced::PricedAssignment;
 use super::prices::{self, Label};
 use crate::assignment::Pieces;
 use crate::mincut::{MinCut, Node};
-use crate::problem::Escape;
+use crate::problem::Folding;
 use crate::web::{Link, Site, Web};
-use crate::{Piece, Value};
+use crate::{Piece, Point, Value};
 
 #[derive(Clone)]
-pub(super) struct Layout<'a> {
+pub(crate) struct Placement<'a> {
     pub value: Value<'a>,
     pub web: Rc<Web<'a>>,
     pub labels: Vec<Label>,
     /// The cost apart from copies.
     pub own_cost: f64,
-    /// For each link, whether the value could be recomputed from its base there. Empty if it has
+    /// For each link, whether the value could be rematerialised from its base there. Empty if it has
     /// no base.
     derivable: Rc<[bool]>,
 }
 
-/// A proposal that has been written into a graph.
-pub(super) struct Posed {
+/// An expansion move that has been written into a graph.
+pub(super) struct Expansion {
     label: Label,
     /// For each site, the node that chooses whether it switches. The sink if it cannot.
     pub switches: Vec<Node>,
@@ -42,25 +42,31 @@ pub(super) struct Posed {
     dirty: Vec<Node>,
 }
 
-impl<'a> Layout<'a> {
+impl<'a> Placement<'a> {
     /// Where a value is now. One with no place yet is all in memory.
-    pub fn of(board: &mut Board<'a>, value: Value<'a>) -> Layout<'a> {
-        let web = board.web(value);
-        let labels = web.registers(board.assignment.pieces(value.vreg()));
+    pub(super) fn new(
+        state: &PricedAssignment<'a>,
+        value: Value<'a>,
+        web: Rc<Web<'a>>,
+    ) -> Placement<'a> {
+        let labels = web.registers(state.assignment().pieces(value.vreg()));
         let is_derivable = |link: &Link| {
-            board.assignment.base_register(value, web.sites[link.to as usize].span.start).is_some()
+            state
+                .assignment()
+                .base_register(value, web.sites[link.to as usize].span.start)
+                .is_some()
         };
         let links = if value.derivation().is_some() { &web.links[..] } else { &[] };
         let derivable = links.iter().map(is_derivable).collect();
-        let mut layout =
-            Layout { value, web, labels, own_cost: board.own_cost(value.vreg()), derivable };
-        if !board.is_placed(value.vreg()) {
-            layout.own_cost = layout.cost_without_stores(board);
+        let mut placement =
+            Placement { value, web, labels, own_cost: state.own_cost(value.vreg()), derivable };
+        if !state.is_placed(value.vreg()) {
+            placement.own_cost = placement.cost_without_stores(state);
         }
-        layout
+        placement
     }
 
-    pub fn commit(&self, board: &mut Board<'a>) {
+    pub fn commit(&self, state: &mut PricedAssignment<'a>) {
         let mut pieces = Pieces::new();
         let mut previous = None;
         for (site, &label) in self.web.sites.iter().zip(&self.labels) {
@@ -71,21 +77,27 @@ impl<'a> Layout<'a> {
             }
             previous = label;
         }
-        board.replace(self.value.vreg(), pieces, Some(self.own_cost));
+        state.replace(self.value.vreg(), pieces, Some(self.own_cost));
     }
 
     /// The cost with copies, and with `share` of the cost of the callee-saved registers that
-    /// nothing else uses. The value itself must be off the board.
-    pub fn cost(&self, board: &Board<'a>, share: f64) -> f64 {
+    /// nothing else uses. The value itself must be unassigned.
+    pub fn cost(&self, state: &PricedAssignment<'a>, share: f64) -> f64 {
         let copy = |&site: &usize| {
             Some(
-                board.assignment.copy_cost_at(self.web.sites[site].occurrence?, self.labels[site]?),
+                state
+                    .assignment()
+                    .register_cost_at(self.web.sites[site].occurrence?, self.labels[site]?),
             )
         };
         let mut cost = self.own_cost + self.web.operands.iter().filter_map(copy).sum::<f64>();
         if share > 0.0 {
             cost += share
-                * self.registers().iter().map(|&it| board.assignment.saving_cost(it)).sum::<f64>();
+                * self
+                    .registers()
+                    .iter()
+                    .map(|&it| state.assignment().saving_cost(it))
+                    .sum::<f64>();
         }
         cost
     }
@@ -103,10 +115,11 @@ impl<'a> Layout<'a> {
 
     /// The cost of one site with its copy.
     #[inline]
-    pub fn site_cost(&self, board: &Board<'a>, site: usize, label: Label) -> f64 {
+    pub fn site_cost(&self, state: &PricedAssignment<'a>, site: usize, label: Label) -> f64 {
         self.web.sites[site].occurrence.map_or(0.0, |occurrence| {
-            let copy = label.map_or(0.0, |reg| board.assignment.copy_cost_at(occurrence, reg));
-            copy + prices::of_occurrence(board, self.value, occurrence, label)
+            let copy =
+                label.map_or(0.0, |reg| state.assignment().register_cost_at(occurrence, reg));
+            copy + prices::of_occurrence(state, self.value, occurrence, label)
         })
     }
 
@@ -117,11 +130,32 @@ impl<'a> Layout<'a> {
         prices::of_link(self.value, &self.web.links[link], from, to, is_derivable)
     }
 
+    /// A point at which the value costs something. `draw`, from 0 to 1, chooses among them in
+    /// proportion to their costs.
+    pub fn costly_point(&self, state: &PricedAssignment<'a>, draw: f64) -> Point {
+        let (web, labels) = (&self.web, &self.labels);
+        let at_sites = (0..labels.len())
+            .map(|site| (self.site_cost(state, site, labels[site]), web.sites[site].span.start));
+        let at_links = web.links.iter().enumerate().map(|(at, link)| {
+            let [from, to] = link.ends();
+            (self.link_cost(at, labels[from], labels[to]), web.sites[from].span.end.previous())
+        });
+        let all: Vec<_> = at_sites.chain(at_links).collect();
+        let mut left = draw * all.iter().map(|it| it.0).sum::<f64>();
+        for (cost, point) in all {
+            left -= cost;
+            if left < 0.0 {
+                return point;
+            }
+        }
+        self.value.extent().start
+    }
+
     /// The sites that it could pay to give `reg`: the open ones that lead, through others, to an
     /// operand that would be cheaper there or to a change of place.
-    pub fn advances(
+    pub fn sites_for(
         &self,
-        board: &Board<'a>,
+        state: &PricedAssignment<'a>,
         reg: PReg,
         mut is_open: impl FnMut(usize) -> bool,
     ) -> Vec<usize> {
@@ -137,7 +171,7 @@ impl<'a> Layout<'a> {
             }
         };
         for &site in &web.operands {
-            if self.site_cost(board, site, Some(reg)) < self.site_cost(board, site, labels[site]) {
+            if self.site_cost(state, site, Some(reg)) < self.site_cost(state, site, labels[site]) {
                 visit(site, &mut found);
             }
         }
@@ -155,18 +189,18 @@ impl<'a> Layout<'a> {
     }
 
     /// The sites that could go from a register to memory.
-    pub fn retreats(&self) -> Vec<usize> {
+    pub fn spillable_sites(&self) -> Vec<usize> {
         let can_go = |site: &Site<'_>| !site.occurrence.is_some_and(|it| it.needs_register());
         (0..self.labels.len())
             .filter(|&at| self.labels[at].is_some() && can_go(&self.web.sites[at]))
             .collect()
     }
 
-    fn cost_without_stores(&self, board: &Board<'a>) -> f64 {
+    fn cost_without_stores(&self, state: &PricedAssignment<'a>) -> f64 {
         let (web, labels) = (&self.web, &self.labels);
         let of_site = |&site: &usize| {
             Some(prices::of_occurrence(
-                board,
+                state,
                 self.value,
                 web.sites[site].occurrence?,
                 labels[site],
@@ -180,44 +214,52 @@ impl<'a> Layout<'a> {
 
     /// Adds the choice between the present labels and `label`, for the `open` sites. All costs
     /// count `scale` times.
-    pub fn pose(
+    pub(super) fn pose(
         &self,
-        board: &Board<'a>,
+        state: &PricedAssignment<'a>,
         graph: &mut MinCut,
         label: Label,
         open: &[usize],
         scale: f64,
-    ) -> Posed {
-        let mut posed =
-            Posed { label, switches: vec![MinCut::SINK; self.labels.len()], dirty: Vec::new() };
+    ) -> Expansion {
+        let mut expansion =
+            Expansion { label, switches: vec![MinCut::SINK; self.labels.len()], dirty: Vec::new() };
         for (&site, node) in open.iter().zip(graph.add_nodes(open.len())..) {
-            posed.switches[site] = node;
+            expansion.switches[site] = node;
             let gain =
-                self.site_cost(board, site, self.labels[site]) - self.site_cost(board, site, label);
+                self.site_cost(state, site, self.labels[site]) - self.site_cost(state, site, label);
             graph.pull(node, scale * gain);
         }
         for &site in open {
             for link in self.web.incident(site) {
-                self.pose_link(graph, &posed, link, site, scale);
+                self.pose_link(graph, &expansion, link, site, scale);
             }
         }
+        // A value that is nowhere in memory needs no store, whichever sites switch.
         if !self.value.is_rematerialisable() && (label.is_none() || self.labels.contains(&None)) {
-            posed.dirty = self.pose_stores(graph, &posed, scale);
+            expansion.dirty = self.pose_stores(graph, &expansion, scale);
         }
-        posed
+        expansion
     }
 
     /// Adds a link of an open site. If both its ends are open, that is done from the first.
-    fn pose_link(&self, graph: &mut MinCut, posed: &Posed, link: usize, site: usize, scale: f64) {
+    fn pose_link(
+        &self,
+        graph: &mut MinCut,
+        expansion: &Expansion,
+        link: usize,
+        site: usize,
+        scale: f64,
+    ) {
         let [a, b] = self.web.links[link].ends();
-        let (from, to) = (posed.switches[a], posed.switches[b]);
+        let (from, to) = (expansion.switches[a], expansion.switches[b]);
         if a == b || site == b && from != MinCut::SINK {
             return;
         }
         let cost = |from, to| scale * self.link_cost(link, from, to);
         let now = cost(self.labels[a], self.labels[b]);
         let (only_a, only_b) =
-            (cost(posed.label, self.labels[b]), cost(self.labels[a], posed.label));
+            (cost(expansion.label, self.labels[b]), cost(self.labels[a], expansion.label));
         if to == MinCut::SINK {
             graph.pull(from, now - only_a);
         } else if from == MinCut::SINK {
@@ -232,22 +274,28 @@ impl<'a> Layout<'a> {
         }
     }
 
-    fn pose_stores(&self, graph: &mut MinCut, posed: &Posed, scale: f64) -> Vec<Node> {
-        let advances = posed.label.is_some();
-        let (yes, no) =
-            if advances { (MinCut::SOURCE, MinCut::SINK) } else { (MinCut::SINK, MinCut::SOURCE) };
+    fn pose_stores(&self, graph: &mut MinCut, expansion: &Expansion, scale: f64) -> Vec<Node> {
+        let is_register = expansion.label.is_some();
+        let (yes, no) = if is_register {
+            (MinCut::SOURCE, MinCut::SINK)
+        } else {
+            (MinCut::SINK, MinCut::SOURCE)
+        };
         // Charges for "`a` and not `b`", where both mean "in a register" or "out of date".
-        let charge = |graph: &mut MinCut, a, b, cost| match advances {
+        let charge = |graph: &mut MinCut, a, b, cost| match is_register {
             true => graph.connect(a, b, cost, 0.0),
             false => graph.connect(a, b, 0.0, cost),
         };
         let node_of = |((site, label), &switch): ((&Site<'_>, &Label), &Node)| {
             let in_register = match label {
-                _ if switch != MinCut::SINK && label.is_some() != advances => switch,
+                _ if switch != MinCut::SINK && label.is_some() != is_register => switch,
                 Some(_) => yes,
                 None => return no,
             };
-            if site.occurrence.is_some_and(|it| !it.writes.is_empty() && it.escape != Escape::Drop)
+            // A definition is dirty exactly if it is in a register, so it needs no node of its own.
+            if site
+                .occurrence
+                .is_some_and(|it| !it.writes.is_empty() && it.folding != Folding::DeadDef)
             {
                 return in_register;
             }
@@ -256,7 +304,7 @@ impl<'a> Layout<'a> {
             node
         };
         let dirty: Vec<_> =
-            self.web.sites.iter().zip(&self.labels).zip(&posed.switches).map(node_of).collect();
+            self.web.sites.iter().zip(&self.labels).zip(&expansion.switches).map(node_of).collect();
         for link in &self.web.links {
             let [from, to] = link.ends().map(|site| dirty[site]);
             if from != no && from != to {
@@ -266,23 +314,23 @@ impl<'a> Layout<'a> {
         dirty
     }
 
-    /// The layout that a solved graph chooses, unless nothing switches.
-    pub fn read(
+    /// The placement that a solved graph chooses, unless nothing switches.
+    pub(super) fn read(
         &self,
-        board: &Board<'a>,
+        state: &PricedAssignment<'a>,
         graph: &MinCut,
-        posed: &Posed,
+        expansion: &Expansion,
         open: &[usize],
-    ) -> Option<Layout<'a>> {
+    ) -> Option<Placement<'a>> {
         let mut switched =
-            open.iter().filter(|&&site| graph.is_source_side(posed.switches[site])).peekable();
+            open.iter().filter(|&&site| graph.is_source_side(expansion.switches[site])).peekable();
         switched.peek()?;
         let mut new = self.clone();
-        switched.for_each(|&site| new.labels[site] = posed.label);
-        new.own_cost = new.cost_without_stores(board);
-        if !posed.dirty.is_empty() {
+        switched.for_each(|&site| new.labels[site] = expansion.label);
+        new.own_cost = new.cost_without_stores(state);
+        if !expansion.dirty.is_empty() {
             let is_dirty = |site: u32| {
-                graph.is_source_side(posed.dirty[site as usize]) == posed.label.is_some()
+                graph.is_source_side(expansion.dirty[site as usize]) == expansion.label.is_some()
             };
             let stores =
                 self.web.links.iter().filter(|link| is_dirty(link.from) && !is_dirty(link.to));

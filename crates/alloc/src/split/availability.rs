@@ -3,21 +3,20 @@
 use ralab_target::PReg;
 use smallvec::SmallVec;
 
-use super::Board;
-use super::layout::Layout;
-use super::prices;
+use super::budget::WorkBudget;
+use super::placement::Placement;
+use super::priced::PricedAssignment;
+use super::prices::{self, FirstUse};
+use super::tuning::Tuning;
 use crate::Span;
 use crate::points::{PointSet, words};
 use crate::web::Site;
-
-/// How many registers of a long order are looked at, beyond those that the value is in.
-const MOST_REGISTERS: usize = 32;
 
 /// Over a longer span it is quicker to search each set than to merge them word by word.
 const LONG_SPAN: u32 = 512;
 
 /// Some registers, and for each site a bit for each of them that can be had there.
-pub(super) struct Openings {
+pub(super) struct Availability {
     pub registers: Vec<PReg>,
     masks: Vec<u64>,
 }
@@ -31,20 +30,20 @@ pub(super) enum Obstacles {
     All,
 }
 
-impl Openings {
-    /// The openings of a value that is off the board.
+impl Availability {
+    /// Where an unassigned value could have each of some registers.
     pub fn find(
-        board: &Board<'_>,
-        layout: &Layout<'_>,
+        state: &PricedAssignment<'_>,
+        placement: &Placement<'_>,
         registers: Vec<PReg>,
         obstacles: Obstacles,
-    ) -> Openings {
-        let (problem, assignment, value) = (board.problem, &board.assignment, layout.value);
+    ) -> Availability {
+        let (problem, assignment, value) = (state.problem(), state.assignment(), placement.value);
         let sets_of = |&reg: &PReg| {
             let stays = assignment.stays(reg).filter(|_| obstacles == Obstacles::All);
             problem.fixed.uses(reg).chain(stays).filter(|set| !set.is_unused()).collect()
         };
-        let mut survey = Survey::new(registers.iter().map(sets_of).collect());
+        let mut scan = BusyScan::new(registers.iter().map(sets_of).collect());
         let all = mask_of(&registers, |_| true);
         let foreign = mask_of(&registers, |&reg| !problem.target().class_has(value.class(), reg));
         let withheld = mask_of(&registers, |&reg| assignment.is_withheld(reg));
@@ -53,7 +52,8 @@ impl Openings {
             Obstacles::All => assignment.is_free(value.vreg(), span, reg),
         };
         let at_site = |site: &Site<'_>| {
-            let mut mask = all & !withheld & !survey.busy(site.span);
+            let mut mask = all & !withheld & !scan.busy(site.span);
+            // The scan takes the value to fill its register throughout. If it does not, ask again.
             for at in bits(if site.is_solid { 0 } else { all & !mask }) {
                 mask |= u64::from(is_open(site.span, registers[at])) << at;
             }
@@ -64,8 +64,8 @@ impl Openings {
             }
             mask
         };
-        let masks = layout.web.sites.iter().map(at_site).collect();
-        Openings { registers, masks }
+        let masks = placement.web.sites.iter().map(at_site).collect();
+        Availability { registers, masks }
     }
 
     pub fn has(&self, site: usize, register: usize) -> bool {
@@ -81,44 +81,54 @@ impl Openings {
 
     /// The registers that could save anything, each with its promise, the most promising last.
     /// The value pays `share` of the cost of a callee-saved register that it is the first to use.
-    pub fn rank(&self, board: &Board<'_>, layout: &Layout<'_>, share: f64) -> Vec<(f64, usize)> {
-        let labels = &layout.labels;
+    pub fn rank(
+        &self,
+        state: &PricedAssignment<'_>,
+        budget: &WorkBudget,
+        placement: &Placement<'_>,
+        share: f64,
+    ) -> Vec<(f64, usize)> {
+        let labels = &placement.labels;
         // The most that each could save, and how much of the way between the savings it covers.
         let (mut bounds, mut reaches) = ([0.0; u64::BITS as usize], [0.0; u64::BITS as usize]);
-        for &site in &layout.web.operands {
-            let now = layout.site_cost(board, site, labels[site]);
+        for &site in &placement.web.operands {
+            let now = placement.site_cost(state, site, labels[site]);
             for at in bits(self.masks[site]).take_while(|_| now > 0.0) {
                 bounds[at] +=
-                    (now - layout.site_cost(board, site, Some(self.registers[at]))).max(0.0);
+                    (now - placement.site_cost(state, site, Some(self.registers[at]))).max(0.0);
             }
         }
-        for (index, link) in layout.web.links.iter().enumerate() {
+        for (index, link) in placement.web.links.iter().enumerate() {
             let [from, to] = link.ends();
             let both = self.masks[from] & self.masks[to];
             match (labels[from], labels[to]) {
                 (Some(a), Some(b)) if a == b => continue,
                 (None, None) => {}
                 (Some(held), None) => {
-                    let store = prices::of_store(layout.value, link).min(layout.own_cost);
+                    let store = prices::of_store(placement.value, link).min(placement.own_cost);
                     let own = bits(self.masks[to]).find(|&at| self.registers[at] == held);
-                    own.into_iter().for_each(|at| bounds[at] += store);
+                    // Only staying in the same register is sure to save the store.
+                    if let Some(at) = own {
+                        bounds[at] += store;
+                    }
                 }
                 (before, after) => {
-                    let now = layout.link_cost(index, before, after);
+                    let now = placement.link_cost(index, before, after);
                     let savers = if before.is_none() { self.masks[from] } else { both };
                     bits(savers).for_each(|at| bounds[at] += now);
                 }
             }
             bits(both).for_each(|at| reaches[at] += link.frequency);
         }
+        // The first cut is made whatever it promises, or the operands would get no register.
         let is_started = labels.iter().any(Option::is_some);
-        let fare = board.fare(if is_started { labels.len() as f64 } else { 0.0 });
+        let least = budget.least_gain(if is_started { labels.len() as f64 } else { 0.0 });
         let promise = |at: usize| {
             let (reg, saving) =
-                (self.registers[at], board.assignment.saving_cost(self.registers[at]));
-            let fee =
+                (self.registers[at], state.assignment().saving_cost(self.registers[at]));
+            let first_cost =
                 if saving == 0.0 || labels.contains(&Some(reg)) { 0.0 } else { share * saving };
-            (bounds[at] - fee > fare).then_some((bounds[at] - fee + reaches[at], at))
+            (bounds[at] - first_cost > least).then_some((bounds[at] - first_cost + reaches[at], at))
         };
         let mut promises: Vec<_> = (0..self.registers.len()).rev().filter_map(promise).collect();
         promises.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -126,41 +136,43 @@ impl Openings {
     }
 }
 
-impl Board<'_> {
-    /// The registers worth a look for a value that is off the board. From a long order, they are
-    /// those that `can_have` allows at some operand.
-    pub(super) fn candidates(
-        &self,
-        layout: &Layout<'_>,
-        mut can_have: impl FnMut(Span, PReg) -> bool,
-    ) -> Vec<PReg> {
-        let value = layout.value;
-        let hints = self.assignment.hints(value, value.extent());
-        let order = value.order().iter().chain(value.wider_order()).copied();
-        let is_long = value.order().len().max(value.wider_order().len()) > MOST_REGISTERS;
-        let held = layout.registers();
-        let (mut registers, mut has_unused) = (Vec::new(), self.is_closing);
-        for reg in hints.iter().map(|hint| hint.0).chain(order) {
-            if registers.contains(&reg) || registers.len() == u64::BITS as usize {
-                continue;
-            }
-            // Callee-saved registers that nothing uses are all alike.
-            let is_unused = self.assignment.saving_cost(reg) > 0.0;
-            if held.contains(&reg)
-                || registers.len() < MOST_REGISTERS
-                    && !(is_unused && (has_unused || self.assignment.is_withheld(reg)))
-                    && (!is_long || value.occurrences().iter().any(|it| can_have(it.span, reg)))
-            {
-                has_unused |= is_unused;
-                registers.push(reg);
-            }
+/// The registers worth a look for an unassigned value. From a long order, they are those that
+/// `can_have` allows at some operand.
+pub(super) fn candidates(
+    state: &PricedAssignment<'_>,
+    placement: &Placement<'_>,
+    tuning: &Tuning,
+    first_use: FirstUse,
+    mut can_have: impl FnMut(Span, PReg) -> bool,
+) -> Vec<PReg> {
+    let (assignment, value) = (state.assignment(), placement.value);
+    let hints = assignment.hints(value, value.extent());
+    let order = value.order().iter().chain(value.wider_order()).copied();
+    let is_long = value.order().len().max(value.wider_order().len()) > tuning.most_registers;
+    let held = placement.registers();
+    // Callee-saved registers that nothing uses are all alike, so one of them is enough.
+    let mut wants_unused = first_use != FirstUse::Forbidden;
+    let mut registers = Vec::new();
+    for reg in hints.iter().map(|hint| hint.0).chain(order) {
+        if registers.contains(&reg) || registers.len() == u64::BITS as usize {
+            continue;
         }
-        registers
+        let is_unused = assignment.saving_cost(reg) > 0.0;
+        let mut is_worth_a_look = || {
+            registers.len() < tuning.most_registers
+                && (!is_unused || wants_unused && !assignment.is_withheld(reg))
+                && (!is_long || value.occurrences().iter().any(|it| can_have(it.span, reg)))
+        };
+        if held.contains(&reg) || is_worth_a_look() {
+            wants_unused &= !is_unused;
+            registers.push(reg);
+        }
     }
+    registers
 }
 
 /// Tests spans, in order, against several unions of sets at once.
-struct Survey<'a> {
+struct BusyScan<'a> {
     unions: Vec<SmallVec<[&'a PointSet; 6]>>,
     /// A word of each union, and its index.
     words: Vec<u64>,
@@ -169,10 +181,10 @@ struct Survey<'a> {
     possible: u64,
 }
 
-impl<'a> Survey<'a> {
-    fn new(unions: Vec<SmallVec<[&'a PointSet; 6]>>) -> Survey<'a> {
+impl<'a> BusyScan<'a> {
+    fn new(unions: Vec<SmallVec<[&'a PointSet; 6]>>) -> BusyScan<'a> {
         let possible = mask_of(&unions, |sets| !sets.is_empty());
-        Survey { words: vec![0; unions.len()], unions, at: usize::MAX, possible }
+        BusyScan { words: vec![0; unions.len()], unions, at: usize::MAX, possible }
     }
 
     /// A bit for each union that has a point of the span.

@@ -1,0 +1,70 @@
+//! The numbers that trade `split`'s time against the quality of its result. They were tuned on the
+//! built-in corpus, Lua and SQLite.
+
+/// A change must save this much to be kept. Less is rounding.
+pub(crate) const LEAST_GAIN: f64 = 1e-6;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Tuning {
+    /// The work that the optional steps may take, in sites visited for each point of the function.
+    pub work_per_point: u64,
+    /// The work that they may take on top, so that a small function gets every step.
+    pub base_work: u64,
+    /// A pass over the whole function is made only if it could save this share of the function's
+    /// cost, and a pass over one value in proportion. So cold values are not polished.
+    pub least_promise: f64,
+    /// In that rule, a function counts as longer by this many points.
+    pub size_bias: f64,
+    /// About this share of a value's spill cost is left once it is split.
+    pub left_after_splitting: f64,
+
+    /// The share of a callee-saved register's price that its first user pays while the assignment
+    /// is built. Others will use it too, and repair corrects mistakes.
+    pub first_use_share: f64,
+    /// How often a value may be evicted whole before it waits for splitting. This ends any policy.
+    pub most_evictions: u8,
+    /// A register is not cleared for a whole value if more values than this are in it.
+    pub most_victims: usize,
+
+    /// How many registers of a long order are looked at, beyond those that the value is in.
+    pub most_registers: usize,
+    /// After this many registers in a row bring a value nothing, the rest are not tried.
+    pub patience: usize,
+    /// How many registers a split value may try to take from other values.
+    pub eviction_candidates: usize,
+    /// How often the values that lose a register may try to take another.
+    pub eviction_rounds: usize,
+    /// Evicting for a value takes about as long as this many passes over its sites.
+    pub eviction_passes: f64,
+    /// Splitting a value anew takes about as long as this many passes over its sites.
+    pub split_passes: f64,
+
+    /// How many values may be moved out of the way of a copy.
+    pub most_recoloured: usize,
+    /// How many copy-related values may follow one to its new register.
+    pub most_followers: usize,
+}
+
+impl Tuning {
+    pub const DEFAULT: Tuning = Tuning {
+        work_per_point: 200,
+        base_work: 20_000,
+        least_promise: 0.2,
+        size_bias: 2000.0,
+        left_after_splitting: 0.2,
+        first_use_share: 0.2,
+        most_evictions: 4,
+        most_victims: 12,
+        most_registers: 32,
+        patience: 3,
+        eviction_candidates: 3,
+        eviction_rounds: 3,
+        eviction_passes: 4.0,
+        split_passes: 2.0,
+        most_recoloured: 6,
+        most_followers: 8,
+    };
+
+    /// No step is left out for promising too little.
+    pub const THOROUGH: Tuning = Tuning { least_promise: 0.0, ..Tuning::DEFAULT };
+}
