@@ -4,9 +4,19 @@ use ralab_target::{Opcode, OpcodeFlags};
 
 use crate::{Block, Function, Inst, InstData, Operand};
 
+/// What a debug instruction stands before.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) enum Anchor {
+    /// The first instruction that stood on a later line of the file.
+    #[default]
+    NextLine,
+    Inst(Inst),
+    End,
+}
+
 impl Function {
-    /// A block's instructions with its debug instructions back among them. Each goes before the
-    /// first instruction that stood on a later line of the file, and before the terminators.
+    /// A block's instructions with its debug instructions back among them. Each goes where it was
+    /// read or where a pass has put it, but never into a bundle or after a terminator.
     pub fn with_debug_insts(&self, block: Block) -> impl Iterator<Item = Inst> + '_ {
         let mut code = self[block].insts.iter().copied().peekable();
         let mut debug = self[block].debug_insts.iter().copied().peekable();
@@ -15,15 +25,36 @@ impl Function {
             let is_due = |&note: &Inst| {
                 next.is_none_or(|next| {
                     let ends_block = self.flags(next).contains(OpcodeFlags::TERMINATOR);
-                    !self[next].bundled && (ends_block || self[next].line > self[note].line)
+                    let is_anchor = match self.debug_anchors[note] {
+                        Anchor::NextLine => self[next].line > self[note].line,
+                        Anchor::Inst(anchor) => next == anchor,
+                        Anchor::End => false,
+                    };
+                    !self[next].bundled && (ends_block || is_anchor)
                 })
             };
             debug.next_if(is_due).or_else(|| code.next())
         })
     }
 
-    /// Marks as undefined every variable location that names a register. A pass that renames or
-    /// moves values calls this. Locations that refer to an instruction by number are unaffected.
+    /// Replaces a block's debug instructions. Each comes with the position of the instruction that
+    /// it stands before, in rising order.
+    #[doc(hidden)]
+    pub fn set_debug_insts(
+        &mut self,
+        block: Block,
+        notes: impl IntoIterator<Item = (usize, Inst)>,
+    ) {
+        self[block].debug_insts.clear();
+        for (position, note) in notes {
+            let next = self[block].insts.iter().skip(position).find(|&&it| !self[it].bundled);
+            self.debug_anchors[note] = next.map_or(Anchor::End, |&it| Anchor::Inst(it));
+            self[block].debug_insts.push(note);
+        }
+    }
+
+    /// Marks as undefined every variable location that names a register. Locations that refer to
+    /// an instruction by number are unaffected.
     pub fn forget_debug_registers(&mut self) {
         for block in self.blocks.values_mut() {
             block.debug_insts.retain(|&inst| self.insts[inst].opcode != Opcode::DBG_PHI);

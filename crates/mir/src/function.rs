@@ -3,9 +3,10 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use ralab_target::{Class, Lanes, Machine, Opcode, OpcodeFlags, PReg, SpillForm, Target};
 
+use crate::debug::Anchor;
 use crate::text::Strings;
 use crate::{
     Block, BlockData, DumpSlots, Inst, InstData, MemoryFlags, Reg, RegOperand, Symbol, Text, VReg,
@@ -53,6 +54,8 @@ pub struct Function {
     returns_twice: bool,
     strings: Arc<Strings>,
     next_block_number: u32,
+    /// What each debug instruction that a pass has placed stands before.
+    pub(crate) debug_anchors: SecondaryMap<Inst, Anchor>,
 }
 
 /// One top-level key of a function's YAML document.
@@ -154,6 +157,7 @@ impl Function {
             returns_twice: false,
             strings: Arc::default(),
             next_block_number: 0,
+            debug_anchors: SecondaryMap::new(),
         }
     }
 
