@@ -220,6 +220,6 @@ pub fn allocate_with(
     let mut report = Report::new(&assignment, liveness);
     let edits = rewriter::rewrite(&assignment, &plan, &mut report);
     drop(assignment);
-    edits.apply(function, options);
+    ralab_debug::carrying(function, |function| edits.apply(function, options));
     Ok(report)
 }

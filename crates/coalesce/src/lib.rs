@@ -137,14 +137,16 @@ pub fn coalesce_with(
         Stage::Allocated => return Ok(Report::default()),
         Stage::Virtual => {}
     }
-    let mut joiner = Joiner::new(function, coalescer.commutes(), options, cache);
-    if joiner.function().returns_twice() {
-        for copy in joiner.affinities() {
-            joiner.decline(copy, Refusal::ReturnsTwice);
+    ralab_debug::carrying(function, |function| {
+        let mut joiner = Joiner::new(function, coalescer.commutes(), options, cache);
+        if joiner.function().returns_twice() {
+            for copy in joiner.affinities() {
+                joiner.decline(copy, Refusal::ReturnsTwice);
+            }
+            joiner.discard();
+        } else {
+            coalescer.coalesce(&mut joiner)?;
         }
-        joiner.discard();
-    } else {
-        coalescer.coalesce(&mut joiner)?;
-    }
-    Ok(joiner.finish())
+        Ok(joiner.finish())
+    })
 }

@@ -21,10 +21,27 @@ use crate::state::Value;
 use crate::stays::{Content, Places, Trace, best_at, itinerary};
 use crate::variables::{Assignment, expression, expression_position, movable, shape};
 
+/// Runs a step on a function, and [carries](carry) its debug instructions across. The step does not
+/// see them, so they can change none of its decisions.
+pub fn carrying<T>(function: &mut Function, step: impl FnOnce(&mut Function) -> T) -> T {
+    if !has_notes(function) {
+        return step(function);
+    }
+    let before = function.clone();
+    function.blocks.values_mut().for_each(|block| block.debug_insts.clear());
+    let outcome = step(function);
+    carry(&before, function);
+    outcome
+}
+
+fn has_notes(function: &Function) -> bool {
+    function.layout.iter().any(|&block| !function[block].debug_insts.is_empty())
+}
+
 /// Gives `after` the debug instructions of `before`, with each variable following its value. Those
 /// that `after` had are dropped. See the [crate] for how the two functions may differ.
 pub fn carry(before: &Function, after: &mut Function) {
-    if before.layout.iter().all(|&block| before[block].debug_insts.is_empty()) {
+    if !has_notes(before) {
         return;
     }
     let mut notes = Planner::plan(before, after);

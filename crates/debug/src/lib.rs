@@ -36,7 +36,7 @@ mod variables;
 use ralab_mir::{Block, StackObject, VReg};
 use ralab_target::{PReg, SubReg};
 
-pub use carry::carry;
+pub use carry::{carry, carrying};
 pub use locations::Locations;
 
 /// Somewhere in AFTER that holds a whole value.

@@ -194,6 +194,8 @@ impl Import {
         }
         let llc = Tool::find("llc")?;
         let mut flags = vec![NO_SCHEDULER.to_owned(), self.stop.flag(platform).to_owned()];
+        // MIR text loses the positions of `DBG_PHI`s, so it cannot carry instruction references.
+        flags.push("-experimental-debug-variable-locations=false".to_owned());
         flags.extend_from_slice(&self.llc_flags);
         // Llc writes its input's name into the MIR, so it reads standard input.
         cache::filter(&llc, &mut platform.llc(&llc, &ir, &flags), ir.as_bytes(), "mir").map_err(

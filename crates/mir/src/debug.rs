@@ -55,6 +55,7 @@ impl Function {
 
     /// Marks as undefined every variable location that names a register. Locations that refer to
     /// an instruction by number are unaffected.
+    #[deprecated(note = "coalescing and allocation now keep variable locations")]
     pub fn forget_debug_registers(&mut self) {
         for block in self.blocks.values_mut() {
             block.debug_insts.retain(|&inst| self.insts[inst].opcode != Opcode::DBG_PHI);

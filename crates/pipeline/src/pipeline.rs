@@ -108,11 +108,13 @@ impl Pipeline {
         let start = Instant::now();
         let findings = without_panic(|| {
             let mut context = Context { settings: &self.settings, flow: &mut trial.flow };
-            let findings = work(function, &mut context)?;
-            if step.kind == Kind::Coalescer {
-                ralab_passes::settle_edges(function);
-            }
-            Ok(findings)
+            ralab_debug::carrying(function, |function| {
+                let findings = work(function, &mut context)?;
+                if step.kind == Kind::Coalescer {
+                    ralab_passes::settle_edges(function);
+                }
+                Ok(findings)
+            })
         });
         match findings {
             Ok(findings) => self.record(step, trial, Some(findings), start.elapsed()),

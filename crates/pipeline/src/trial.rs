@@ -54,10 +54,7 @@ pub struct Snapshot {
 
 impl Trial {
     /// A function that has yet to take its first step.
-    pub fn new(mut function: Function) -> Trial {
-        if function.stage() != Stage::Allocated {
-            function.forget_debug_registers();
-        }
+    pub fn new(function: Function) -> Trial {
         let input = Arc::new(function);
         Trial {
             position: 0,

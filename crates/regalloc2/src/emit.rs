@@ -49,9 +49,9 @@ pub(crate) fn emit(
     for (middle, code) in out.split_edges(&edges).into_iter().zip(edge_code) {
         out[middle].insts.splice(0..0, code);
     }
-    out.forget_debug_registers();
     out.live_ins.iter_mut().for_each(|live_in| live_in.1 = None);
     live_ins::set(&mut out, file, &emitter.partial_writes);
+    ralab_debug::carry(input, &mut out);
     Ok(out)
 }
 

@@ -83,7 +83,6 @@ impl Edits {
             tidy::remove_redundant(function, first_slot);
         }
         flags::set(function, first_added, first_slot, options.remove_redundant);
-        function.forget_debug_registers();
         for (_, vreg) in &mut function.live_ins {
             vreg.take_if(|&mut vreg| options.allocates(function.vregs[vreg].class));
         }

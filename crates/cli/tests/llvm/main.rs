@@ -4,6 +4,7 @@
 
 mod cases;
 mod commands;
+mod debug;
 mod peers;
 mod programs;
 

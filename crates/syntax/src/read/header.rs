@@ -7,7 +7,7 @@ use ralab_target::{PReg, Target};
 use rustc_hash::FxHashMap;
 
 use super::builder::{Builder, GLOBAL_ISEL};
-use super::{body, conditions, operand};
+use super::{body, conditions, merged_variables, operand};
 use crate::SyntaxError;
 use crate::cursor::{Cursor, Span};
 use crate::error::{AtLine, Located, Parsed, excerpt};
@@ -73,10 +73,13 @@ pub fn read_function(
     builder.declare_blocks(&lines)?;
     header.0.get("registers").map_or(Ok(()), |entry| builder.read_registers(entry))?;
     builder.read_live_ins(&header.get("liveins")?)?;
-    builder.read_stack(&stack, &header.get("fixedStack")?)?;
+    let fixed = header.get("fixedStack")?;
+    builder.read_stack(&stack, &fixed)?;
     builder.read_jump_tables(&header.get("jumpTable")?)?;
     builder.read_blocks(&lines)?;
-    builder.finish()
+    let mut function = builder.finish()?;
+    merged_variables::separate(&mut function, &stack, &fixed)?;
+    Ok(function)
 }
 
 fn section(entry: &Entry<'_>) -> Section {

@@ -10,6 +10,7 @@ mod constraints;
 mod header;
 mod instruction;
 mod memory;
+mod merged_variables;
 mod operand;
 
 use ralab_mir::{Function, Module};
