@@ -20,6 +20,9 @@ use crate::expression::Expression;
 use crate::locs::{LocList, Locs, operand_class};
 use crate::state::Value;
 
+/// The class and the number of lanes of each of some registers.
+type Shapes = SmallVec<[(Class, usize); 1]>;
+
 /// A variable, or a fragment of one.
 pub struct Variable {
     pub lanes: LocList,
@@ -31,8 +34,7 @@ pub struct Variable {
 pub struct Form {
     /// An instruction that has this form.
     pub example: Inst,
-    /// The class and the number of lanes of each register.
-    pub registers: SmallVec<[(Class, usize); 1]>,
+    pub registers: Shapes,
 }
 
 /// What a debug instruction does to a variable.
@@ -154,10 +156,7 @@ impl Variables {
 }
 
 /// The operands of a note without its movable registers, and the shapes of those.
-fn describe(
-    function: &Function,
-    data: &InstData,
-) -> Option<(Operands, SmallVec<[(Class, usize); 1]>)> {
+fn describe(function: &Function, data: &InstData) -> Option<(Operands, Shapes)> {
     let registers = movable(function, data);
     if registers.is_empty() || data.opcode == Opcode::DBG_INSTR_REF {
         return None;
