@@ -33,18 +33,22 @@ pub use {
     ralab_target as target,
 };
 
+use crate::commands::compiler::COMPILERS;
+
 const EXAMPLES: &str = "\
 Examples:
   ralab run                                   The built-in experiment; open out/quick/report.html
   ralab alloc in.mir -o out.mir --regs 8      Coalesce, allocate and check one file
   ralab check before.mir after.mir            Judge any tool's output
   ralab stats builtin/x86-64/hash             Count a file of the built-in corpus
+  make CC=\"ralab cc\"                          Build a project with ralab inside clang
 
 Exit status: 0 done and right, 1 a check or a row failed, 2 bad input or usage.";
 
 /// A register-allocation research workbench on LLVM Machine IR
 #[derive(Parser)]
 #[command(name = "ralab", version, after_help = EXAMPLES)]
+#[command(subcommands = COMPILERS.map(|(name, _, about)| clap::Command::new(name).about(about)))]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
@@ -52,7 +56,14 @@ struct Cli {
 
 /// Runs the command in this process's arguments, with these strategies.
 pub fn main(registry: &Registry) -> ExitCode {
-    match Cli::parse().command.run(registry) {
+    // A compiler's arguments are all its own, even `--help` and `--`, so clap never sees them.
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let outcome =
+        match COMPILERS.iter().find(|it| arguments.first().is_some_and(|first| first == it.0)) {
+            Some(&(_, program, _)) => commands::compiler::run(program, &arguments[1..], registry),
+            None => Cli::parse().command.run(registry),
+        };
+    match outcome {
         Ok(commands::Outcome::Right) => ExitCode::SUCCESS,
         Ok(commands::Outcome::Failed) => ExitCode::from(1),
         Err(error) => {

@@ -63,6 +63,16 @@ pub struct PassOutput {
 }
 
 impl Pass {
+    /// The option of LLVM's that makes its allocator this one, with the value.
+    pub fn option(self) -> Option<(&'static str, &'static str)> {
+        match self {
+            Pass::GreedyCsr => Some(("regalloc-csr-first-time-cost", "40000")),
+            Pass::Basic => Some(("regalloc", "basic")),
+            Pass::Pbqp => Some(("regalloc", "pbqp")),
+            Pass::Coalescer | Pass::Greedy | Pass::GreedyScheduled => None,
+        }
+    }
+
     fn flags(self, platform: &Platform, budget: &Budget, coalesces: bool) -> Result<Vec<String>> {
         let refuse = |cause: &str| Err(LlvmError::Unsupported(cause.to_owned()));
         let mut flags = Vec::new();
@@ -81,15 +91,14 @@ impl Pass {
         }
         flags.push(format!("-stop-after={rewriter}"));
         flags.extend(budget.regs.map(|regs| format!("-stress-regalloc={regs}")));
-        let choose = |name| platform.allocator_options.iter().map(move |it| format!("{it}={name}"));
-        match self {
-            Pass::GreedyCsr => flags.push("-regalloc-csr-first-time-cost=40000".into()),
-            Pass::Basic => flags.extend(choose("basic")),
-            Pass::Pbqp if platform.allocator_options.len() > 1 => {
-                return refuse("llc has no PBQP allocator for this target");
+        if self == Pass::Pbqp && platform.allocator_options.len() > 1 {
+            return refuse("llc has no PBQP allocator for this target");
+        }
+        match self.option() {
+            Some(("regalloc", name)) => {
+                flags.extend(platform.allocator_options.iter().map(|it| format!("{it}={name}")));
             }
-            Pass::Pbqp => flags.extend(choose("pbqp")),
-            _ => {}
+            other => flags.extend(other.map(|(option, value)| format!("-{option}={value}"))),
         }
         Ok(flags)
     }

@@ -86,7 +86,11 @@ fn search(name: &str, folder: Option<PathBuf>) -> Result<Tool> {
 /// The major version in the output of `--version`, and the line that it is on.
 fn release(text: &str) -> Option<(&str, &str)> {
     text.lines().find_map(|line| {
-        let number = ["version ", "LLD "].iter().find_map(|word| line.split_once(word))?.1;
+        // llvm-config prints the number alone.
+        let bare = Some(line).filter(|it| it.starts_with(|first: char| first.is_ascii_digit()));
+        let number = bare.or_else(|| {
+            Some(["version ", "LLD "].iter().find_map(|word| line.split_once(word))?.1)
+        })?;
         Some((number.split_once('.')?.0, line.trim()))
     })
 }
@@ -145,6 +149,7 @@ mod tests {
         assert_eq!(major("Debian LLVM version 22.1.8\n  Optimized build."), Some("22"));
         assert_eq!(major("LLVM (http://llvm.org/):\n  LLVM version 14.0.6"), Some("14"));
         assert_eq!(major("Debian LLD 22.1.8 (compatible with GNU linkers)"), Some("22"));
+        assert_eq!(major("22.1.8\n"), Some("22"));
         assert_eq!(major("usage: something else"), None);
     }
 

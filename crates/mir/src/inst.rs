@@ -186,6 +186,21 @@ impl InstData {
         self.regs().filter(|operand| operand.is_read())
     }
 
+    /// Records what a memory operand says of a spill slot. Several accesses to one slot, as in a
+    /// paired load, count as one that covers them all.
+    #[doc(hidden)]
+    pub fn note_slot_access(&mut self, more: SlotAccess) {
+        let access = self.slot_access.get_or_insert(more);
+        if access.slot == more.slot {
+            let end = |it: &SlotAccess| it.offset.saturating_add(it.bytes);
+            let end = end(access).max(end(&more));
+            access.offset = access.offset.min(more.offset);
+            access.bytes = end - access.offset;
+            access.loads |= more.loads;
+            access.stores |= more.stores;
+        }
+    }
+
     /// The register mask, if this is a call.
     #[inline]
     pub fn mask(&self) -> Option<RegMask> {

@@ -1,6 +1,7 @@
 //! How a function fared, in the terms that rows and logs store.
 
 use std::fmt::{self, Display};
+use std::ops::AddAssign;
 
 use ralab_measure::Measure;
 use serde::{Deserialize, Serialize};
@@ -133,5 +134,15 @@ impl Times {
     /// What a compiler would spend: everything but the check.
     pub fn compile_ms(&self) -> f64 {
         self.passes_ms + self.liveness_ms + self.coalesce_ms + self.allocate_ms
+    }
+}
+
+impl AddAssign for Times {
+    fn add_assign(&mut self, other: Times) {
+        self.passes_ms += other.passes_ms;
+        self.liveness_ms += other.liveness_ms;
+        self.coalesce_ms += other.coalesce_ms;
+        self.allocate_ms += other.allocate_ms;
+        self.check_ms += other.check_ms;
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ralab_check::Verdict;
-use ralab_mir::{Function, Module, Stage};
+use ralab_mir::{Function, Module};
 
 use crate::strategy::{Context, FileWork, FunctionWork, Work};
 use crate::trial::milliseconds;
@@ -75,7 +75,8 @@ impl Pipeline {
         }
         if self.check && trial.failure.is_none() {
             let start = Instant::now();
-            trial.failure = without_panic(|| self.judge(trial, &trial.output)).err();
+            let has_peer = self.steps.iter().any(|step| step.strategy.is_peer);
+            trial.failure = without_panic(|| self.judge(trial, has_peer)).err();
             trial.times.check_ms = milliseconds(start.elapsed());
         }
     }
@@ -107,7 +108,11 @@ impl Pipeline {
         let function = Arc::make_mut(&mut trial.output);
         let start = Instant::now();
         let findings = without_panic(|| {
-            let mut context = Context { settings: &self.settings, flow: &mut trial.flow };
+            let mut context = Context {
+                settings: &self.settings,
+                flow: &mut trial.flow,
+                round: trial.round.as_deref(),
+            };
             ralab_debug::carrying(function, |function| {
                 let findings = work(function, &mut context)?;
                 if step.kind == Kind::Coalescer {
@@ -182,14 +187,18 @@ impl Pipeline {
         }
     }
 
-    /// Whether `result` is a right outcome of these steps for a trial's input.
-    pub fn judge(&self, trial: &Trial, result: &Function) -> Result<(), Failure> {
-        let allocates = self.steps.iter().any(|step| step.kind == Kind::Allocator);
-        if allocates && result.stage() != Stage::Allocated {
+    /// Whether one of its steps is of this kind.
+    pub fn has(&self, kind: Kind) -> bool {
+        self.steps.iter().any(|step| step.kind == kind)
+    }
+
+    /// Checks a trial's output against its input. Only if another tool has had a hand in it may
+    /// the checker be undecided; our own code must be such that it can follow.
+    pub fn judge(&self, trial: &Trial, has_peer: bool) -> Result<(), Failure> {
+        if self.has(Kind::Allocator) && !trial.is_allocated() {
             return Err(Failure::new(Status::Wrong, "the allocator left a virtual register"));
         }
-        let has_peer = self.steps.iter().any(|step| step.strategy.is_peer);
-        let detail = match ralab_check::check(&trial.input, result) {
+        let detail = match ralab_check::check(&trial.input, &trial.output) {
             Verdict::Right => return Ok(()),
             Verdict::Wrong(diagnosis) => diagnosis.to_string(),
             Verdict::Undecided(reason) if has_peer => {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use ralab_live::FlowCache;
 use ralab_mir::{Function, Inst, Module};
+use ralab_target::Class;
 
 use crate::{Bound, Failure};
 
@@ -82,6 +83,8 @@ impl Strategy {
 pub(crate) struct Context<'a> {
     pub settings: &'a Settings,
     pub flow: &'a mut FlowCache,
+    /// As [`Trial::round`](crate::Trial::round).
+    pub round: Option<&'a [Class]>,
 }
 
 /// What every strategy is told.

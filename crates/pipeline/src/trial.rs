@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ralab_live::FlowCache;
-use ralab_mir::{Function, Inst, Module, Stage};
-use ralab_target::Budget;
+use ralab_mir::{Function, Inst, Module, Stage, VReg};
+use ralab_target::{Budget, Class};
 
 use crate::{Bound, Coalesced, Failure, Findings, Kind, Status, Times};
 
@@ -35,6 +35,8 @@ pub struct Trial {
     pub spilling_bound: Option<Bound>,
     /// The analyses of its control-flow graph, which steps share.
     pub flow: FlowCache,
+    /// The register classes that the allocator is to take, if not all. The others stay virtual.
+    pub round: Option<Arc<[Class]>>,
     /// The IR of its module, for strategies that work per file.
     pub(crate) ir: Arc<str>,
 }
@@ -68,6 +70,7 @@ impl Trial {
             coalescing_bound: None,
             spilling_bound: None,
             flow: FlowCache::default(),
+            round: None,
             ir: Arc::default(),
         }
     }
@@ -101,6 +104,15 @@ impl Trial {
         self.failure = Some(failure);
     }
 
+    /// Whether the function has no virtual register left that the allocator was to take.
+    pub(crate) fn is_allocated(&self) -> bool {
+        let function = &self.output;
+        let is_due =
+            |vreg: VReg| self.round.as_ref().is_none_or(|it| it.contains(&function[vreg].class));
+        let mut operands = function.code().flat_map(|(_, inst)| function[inst].regs());
+        !operands.any(|operand| operand.vreg().is_some_and(is_due))
+    }
+
     pub(crate) fn refuse_if_pointless(&mut self, kind: Kind) {
         let target = self.input.target();
         if kind == Kind::Allocator && !target.can_allocate() {
@@ -110,8 +122,11 @@ impl Trial {
     }
 
     pub(crate) fn needs(&self, kind: Kind) -> bool {
-        let done_at = if kind == Kind::Lowering { Stage::Virtual } else { Stage::Allocated };
-        self.failure.is_none() && self.output.stage() < done_at
+        self.failure.is_none()
+            && match kind {
+                Kind::Lowering => self.output.stage() < Stage::Virtual,
+                _ => !self.is_allocated(),
+            }
     }
 
     pub(crate) fn note(&mut self, kind: Kind, findings: Findings, elapsed: Duration) {

@@ -32,6 +32,7 @@ pub type Fallible<T = Outcome> = Result<T, Box<dyn std::error::Error + Send + Sy
 mod alloc;
 mod check;
 mod coalesce;
+pub mod compiler;
 mod completions;
 mod emit;
 mod explain;
@@ -43,6 +44,7 @@ mod interpret;
 mod intervals;
 mod list;
 mod merge;
+mod plugin;
 mod reduce;
 mod report;
 mod run;
@@ -86,6 +88,7 @@ commands! {
     Import import,
     Emit emit,
     Generate generate,
+    Plugin plugin,
 
     Completions completions,
 }

@@ -43,8 +43,10 @@ pub(super) fn register(table: &mut Table) {
         Strategy::allocator(Arc::new(exact), parameters)
     });
     table.add(Kind::Allocator, "regalloc2", "Cranelift's backtracking allocator", |_| {
-        let peer = Strategy::per_function(|function, _| {
-            ralab_regalloc2::allocate(function).map_err(failure)?;
+        let peer = Strategy::in_context(|function, context| {
+            let mut options = Options::default();
+            options.classes = context.round.map(Vec::from);
+            ralab_regalloc2::allocate_round(function, &options).map_err(failure)?;
             Ok(Findings::default())
         });
         Ok(peer.peer())
@@ -74,13 +76,15 @@ impl Strategy {
             *field(&mut options) = parameters.switch(name, true)?;
         }
         let seed = parameters.get("seed")?;
-        Ok(Strategy::per_function(move |function, settings| {
-            let mut options = options.clone();
+        Ok(Strategy::in_context(move |function, context| {
+            let (settings, mut options) = (context.settings, options.clone());
+            options.classes = context.round.map(Vec::from);
             options.seed = seed.unwrap_or(settings.seed);
             options.lanes = settings.lanes;
             options.explain = settings.explain;
             let report =
-                ralab_alloc::allocate(function, allocator.as_ref(), &options).map_err(failure)?;
+                ralab_alloc::allocate_with(function, allocator.as_ref(), &options, context.flow)
+                    .map_err(failure)?;
             Ok(Findings {
                 liveness: report.liveness,
                 bound: report.bound.map(|it| Bound::new(it.lower, it.is_optimal, it.model)),

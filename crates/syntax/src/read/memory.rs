@@ -77,7 +77,6 @@ impl Builder {
         }
     }
 
-    /// Several accesses to one slot, as in a paired load, count as one that covers them all.
     fn note_access(
         &mut self,
         data: &mut InstData,
@@ -92,20 +91,9 @@ impl Builder {
         if self.invents_slots {
             object.bytes = object.bytes.max(end.into());
         }
-        let access = data.slot_access.get_or_insert(SlotAccess {
-            slot,
-            offset,
-            bytes: 0,
-            loads: false,
-            stores: false,
-        });
-        if access.slot == slot {
-            let end = end.max(access.offset + access.bytes);
-            access.offset = access.offset.min(offset);
-            access.bytes = end - access.offset;
-            access.loads |= flags.contains(MemoryFlags::LOAD);
-            access.stores |= flags.contains(MemoryFlags::STORE);
-        }
+        let (loads, stores) =
+            (flags.contains(MemoryFlags::LOAD), flags.contains(MemoryFlags::STORE));
+        data.note_slot_access(SlotAccess { slot, offset, bytes: end - offset, loads, stores });
     }
 }
 

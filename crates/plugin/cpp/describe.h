@@ -1,0 +1,377 @@
+// A machine function and the facts about its registers, as a message. ../src/receive.rs reads it.
+
+#pragma once
+
+#include "wire.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/CodeGen/MachineBlockFrequencyInfo.h"
+#include "llvm/CodeGen/MachineFrameInfo.h"
+#include "llvm/CodeGen/MachineJumpTableInfo.h"
+#include "llvm/CodeGen/MachineRegisterInfo.h"
+#include "llvm/CodeGen/PseudoSourceValue.h"
+#include "llvm/CodeGen/RegisterClassInfo.h"
+#include "llvm/CodeGen/TargetFrameLowering.h"
+#include "llvm/CodeGen/TargetInstrInfo.h"
+#include "llvm/IR/Function.h"
+#include "llvm/MC/MCSymbol.h"
+
+namespace ralab {
+
+/// An instruction that takes no slot index, and so must change no decision: a debug instruction or
+/// a pseudo probe. Or the PHI with this number, of which only debug information is left.
+struct Note {
+  MachineInstr *Instruction = nullptr;
+  unsigned PHINumber = 0;
+};
+
+/// What the numbers in a description stand for, so that an answer can use them.
+struct Numbering {
+  std::vector<MachineBasicBlock *> Blocks;
+  std::vector<MachineInstr *> Instructions;
+  std::vector<Note> Notes;
+  /// Operands that ralab only compares: symbols, constants, metadata and the like. They keep their
+  /// numbers from one description of a function to the next.
+  std::vector<MachineOperand> Opaque;
+  std::vector<std::string> OpaqueTexts;
+  DenseMap<MachineOperand, unsigned> OpaqueNumbers;
+};
+
+/// What outlasts a function.
+struct ModuleFacts {
+  RegisterClassInfo Classes;
+  /// By content, since a function's own masks are freed with it.
+  StringMap<unsigned> Masks;
+  DenseMap<const TargetSubtargetInfo *, unsigned> Subtargets;
+};
+
+/// The largest alignment that a new spill slot can have. Registers are reserved by now, so the
+/// stack can be realigned only if those that this takes are among them.
+inline Align slotAlignment(const MachineFunction &MF, Align Wanted) {
+  const TargetSubtargetInfo &STI = MF.getSubtarget();
+  Align Stack = STI.getFrameLowering()->getStackAlign();
+  return Wanted > Stack && !STI.getRegisterInfo()->canRealignStack(MF) ? Stack : Wanted;
+}
+
+inline StringRef stackIDName(uint8_t ID) {
+  switch (ID) {
+  case TargetStackID::SGPRSpill:
+    return "sgpr-spill";
+  case TargetStackID::ScalableVector:
+    return "scalable-vector";
+#if LLVM_VERSION_MAJOR >= 22
+  case TargetStackID::ScalablePredicateVector:
+    return "scalable-predicate-vector";
+#endif
+  default:
+    return "";
+  }
+}
+
+class Describer {
+public:
+  Describer(MachineFunction &MF, Writer &Out, Numbering &Numbers, ModuleFacts &Facts)
+      : MF(MF), MRI(MF.getRegInfo()), MFI(MF.getFrameInfo()),
+        TRI(*MF.getSubtarget().getRegisterInfo()), TII(*MF.getSubtarget().getInstrInfo()), Out(Out),
+        Numbers(Numbers), Facts(Facts), Positions(MF.getNumBlockIDs()) {}
+
+  void function() {
+    Numbers.Blocks.clear();
+    Numbers.Instructions.clear();
+    Numbers.Notes.clear();
+    for (MachineBasicBlock &MBB : MF) {
+      Positions[MBB.getNumber()] = Numbers.Blocks.size();
+      Numbers.Blocks.push_back(&MBB);
+    }
+    Out.text(MF.getName());
+    Out.number(MF.exposesReturnsTwice());
+    machine();
+    size_t PlaceOfTable = Out.Data.size();
+    virtualRegisters();
+    frame();
+    Out.number(MF.size());
+    for (MachineBasicBlock &MBB : MF)
+      Out.number(MBB.getNumber());
+    for (MachineBasicBlock &MBB : MF)
+      block(MBB);
+    jumpTables();
+    // The table of opaque operands is complete only now, but is read before the code.
+    Bytes Table;
+    Table.number(Numbers.OpaqueTexts.size());
+    for (const std::string &Text : Numbers.OpaqueTexts)
+      Table.text(Text);
+    Out.Data.insert(PlaceOfTable, Table.Data);
+  }
+
+  /// What only a function that is to be edited needs.
+  void context(const MachineBlockFrequencyInfo &Frequencies) {
+    for (MachineBasicBlock &MBB : MF)
+      Out.number(bit_cast<uint64_t>(Frequencies.getBlockFreqRelativeToEntryBlock(&MBB)));
+    Out.number(MF.getFunction().getSubprogram() != nullptr);
+    Out.number(NotePlaces.size() + MF.DebugPHIPositions.size());
+    for (auto [MI, Position] : NotePlaces) {
+      Numbers.Notes.push_back({MI});
+      Out.number(Positions[MI->getParent()->getNumber()]);
+      Out.number(Position);
+      Out.number(count_if(MI->operands(), isVirtual));
+      for (const MachineOperand &MO : make_filter_range(MI->operands(), isVirtual))
+        noteRegister(MO.getReg(), MO.getSubReg());
+    }
+    for (auto &[Number, PHI] : MF.DebugPHIPositions) {
+      Numbers.Notes.push_back({nullptr, Number});
+      Out.number(Positions[PHI.MBB->getNumber()]);
+      Out.number(0);
+      Out.number(1);
+      noteRegister(PHI.Reg, PHI.SubReg);
+    }
+  }
+
+  static bool isVirtual(const MachineOperand &MO) { return MO.isReg() && MO.getReg().isVirtual(); }
+
+private:
+  void machine() {
+    const TargetSubtargetInfo &STI = MF.getSubtarget();
+    unsigned Subtarget = Facts.Subtargets.try_emplace(&STI, Facts.Subtargets.size()).first->second;
+    Out.name(FeaturesName, Subtarget, [&] {
+      std::string Features;
+      for (const SubtargetFeatureKV &Feature : STI.getEnabledProcessorFeatures())
+        Features += (Features.empty() ? "+" : ",+") + std::string(Feature.Key);
+      return Features;
+    });
+    Out.number(slotAlignment(MF, Align(1024)).value());
+    registers(to_vector(MRI.getReservedRegs().set_bits()));
+    SmallVector<MCPhysReg, 32> Saved;
+    for (const MCPhysReg *Reg = MRI.getCalleeSavedRegs(); *Reg; ++Reg)
+      Saved.push_back(*Reg);
+    registers(Saved);
+
+    BitVector Used(TRI.getNumRegClasses());
+    for (unsigned I = 0; I < MRI.getNumVirtRegs(); ++I)
+      if (const TargetRegisterClass *RC = classIfUsed(I))
+        Used.set(RC->getID());
+    Facts.Classes.runOnMachineFunction(MF);
+    Out.number(Used.count());
+    for (unsigned ID : Used.set_bits()) {
+      className(ID);
+      Out.number(ID);
+      registers(Facts.Classes.getOrder(TRI.getRegClass(ID)));
+    }
+  }
+
+  const TargetRegisterClass *classIfUsed(unsigned Index) {
+    Register Reg = Register::index2VirtReg(Index);
+    return MRI.reg_nodbg_empty(Reg) ? nullptr : MRI.getRegClassOrNull(Reg);
+  }
+
+  void virtualRegisters() {
+    Out.number(MRI.getNumVirtRegs());
+    for (unsigned I = 0; I < MRI.getNumVirtRegs(); ++I) {
+      const TargetRegisterClass *RC = classIfUsed(I);
+      Out.number(RC ? RC->getID() + 1 : 0);
+    }
+  }
+
+  void frame() {
+    Out.number(MFI.getObjectIndexEnd());
+    for (int FI = 0; FI < MFI.getObjectIndexEnd(); ++FI) {
+      bool IsDead = MFI.isDeadObjectIndex(FI);
+      Out.number(MFI.isVariableSizedObjectIndex(FI) ? 1 : !IsDead && isSpillSlot(FI) ? 2 : 0);
+      Out.number(IsDead ? 0 : MFI.getObjectSize(FI));
+      Out.number(MFI.getObjectAlign(FI).value());
+      Out.text(stackIDName(MFI.getStackID(FI)));
+    }
+  }
+
+  bool isSpillSlot(int FI) { return FI >= 0 && MFI.isSpillSlotObjectIndex(FI); }
+
+  void block(MachineBasicBlock &MBB) {
+    Out.number(MBB.isEHPad() | MBB.isInlineAsmBrIndirectTarget() << 1 | MBB.hasAddressTaken() << 2);
+    Out.number(MBB.succ_size());
+    for (auto It = MBB.succ_begin(); It != MBB.succ_end(); ++It) {
+      Out.number(Positions[(*It)->getNumber()]);
+      Out.number(MBB.getSuccProbability(It).getNumerator());
+    }
+    Out.number(size(MBB.liveins_dbg()));
+    for (const MachineBasicBlock::RegisterMaskPair &LiveIn : MBB.liveins_dbg()) {
+      registerName(LiveIn.PhysReg);
+      Out.number(LiveIn.PhysReg.id());
+      Out.number(~LiveIn.LaneMask.getAsInteger());
+    }
+    size_t First = Numbers.Instructions.size();
+    for (MachineInstr &MI : MBB.instrs()) {
+      if (MI.isDebugOrPseudoInstr())
+        NotePlaces.emplace_back(&MI, Numbers.Instructions.size() - First);
+      else
+        Numbers.Instructions.push_back(&MI);
+    }
+    Out.number(Numbers.Instructions.size() - First);
+    for (MachineInstr *MI : drop_begin(Numbers.Instructions, First))
+      instruction(*MI);
+  }
+
+  void instruction(const MachineInstr &MI) {
+    Out.name(OpcodeName, MI.getOpcode(), [&] { return TII.getName(MI.getOpcode()); });
+    Out.number(MI.isBundledWithPred() | MI.getFlag(MachineInstr::NoFPExcept) << 1);
+    Out.number(MI.getNumOperands());
+    for (const MachineOperand &MO : MI.operands())
+      operand(MI, MO);
+    memory(MI);
+    Out.text(attachments(MI));
+  }
+
+  void operand(const MachineInstr &MI, const MachineOperand &MO) {
+    if (MO.isReg() && MO.getReg()) {
+      Out.number(OperandTag::Register);
+      anyRegister(MO.getReg());
+      subRegister(MO.getSubReg());
+      bool IsRenamable = MO.getReg().isPhysical() && MO.isRenamable();
+      Out.number(MO.isDef() * Def | MO.isImplicit() * Implicit | MO.isUndef() * Undef |
+                 MO.isEarlyClobber() * EarlyClobber | MO.isDead() * Dead | MO.isKill() * Killed |
+                 IsRenamable * Renamable | MO.isInternalRead() * Internal);
+      Out.number(MO.isUse() && MO.isTied() ? MI.findTiedOperandIdx(MO.getOperandNo()) + 1 : 0);
+    } else if (MO.isReg() && MO.isUse() && !MO.isImplicit()) {
+      Out.number(OperandTag::NoRegister);
+    } else if (MO.isImm() && MI.isOperandSubregIdx(MO.getOperandNo())) {
+      Out.number(OperandTag::SubReg);
+      subRegister(MO.getImm());
+    } else if (MO.isImm() && !MO.getTargetFlags()) {
+      Out.number(OperandTag::Immediate);
+      Out.number(MO.getImm());
+    } else if (MO.isMBB() && !MO.getTargetFlags()) {
+      Out.number(OperandTag::Block);
+      Out.number(Positions[MO.getMBB()->getNumber()]);
+    } else if (MO.isFI() && MO.getIndex() >= 0 && !MO.getTargetFlags()) {
+      Out.number(OperandTag::Stack);
+      Out.number(MO.getIndex());
+    } else if (MO.isRegMask()) {
+      Out.number(OperandTag::Mask);
+      mask(MO.getRegMask());
+    } else {
+      Out.number(OperandTag::Opaque);
+      Out.number(opaque(MO));
+    }
+  }
+
+  void mask(const uint32_t *Mask) {
+    size_t Bytes = MachineOperand::getRegMaskSize(TRI.getNumRegs()) * sizeof(*Mask);
+    StringRef Content(reinterpret_cast<const char *>(Mask), Bytes);
+    Out.name(MaskName, Facts.Masks.try_emplace(Content, Facts.Masks.size()).first->second, [&] {
+      std::string Preserved;
+      for (unsigned Reg = 1; Reg < TRI.getNumRegs(); ++Reg)
+        if (!MachineOperand::clobbersPhysReg(Mask, Reg))
+          Preserved += StringRef(TRI.getName(Reg)).lower() + " ";
+      return Preserved;
+    });
+  }
+
+  unsigned opaque(const MachineOperand &MO) {
+    // The copy must not lead back to an instruction that an edit may erase.
+    MachineOperand Copy = MO;
+    Copy.clearParent();
+    auto [Entry, IsNew] = Numbers.OpaqueNumbers.try_emplace(Copy, Numbers.Opaque.size());
+    if (IsNew) {
+      Numbers.Opaque.push_back(Copy);
+      raw_string_ostream Text(Numbers.OpaqueTexts.emplace_back());
+      // To print these LLVM would number the whole module, each time.
+      if (MO.isMetadata() || MO.isBlockAddress() || (MO.isGlobal() && !MO.getGlobal()->hasName()))
+        Text << "<operand " << Entry->second << ">";
+      else
+        MO.print(Text, &TRI);
+    }
+    return Entry->second;
+  }
+
+  /// A summary of the memory operands, and the stretch of each spill slot that they name.
+  void memory(const MachineInstr &MI) {
+    unsigned Summary = 0;
+    SmallVector<std::pair<int, const MachineMemOperand *>, 1> Slots;
+    for (const MachineMemOperand *MMO : MI.memoperands()) {
+      Summary |= MMO->isLoad() | MMO->isStore() << 1 | (MMO->isVolatile() || MMO->isAtomic()) << 2;
+      const auto *Object = dyn_cast_or_null<FixedStackPseudoSourceValue>(MMO->getPseudoValue());
+      if (Object && isSpillSlot(Object->getFrameIndex()))
+        Slots.emplace_back(Object->getFrameIndex(), MMO);
+    }
+    Out.number(Summary | (Summary == 1 && MI.isDereferenceableInvariantLoad()) << 3);
+    Out.number(Slots.size());
+    for (auto [FI, MMO] : Slots) {
+      Out.number(FI);
+      Out.number(MMO->getOffset());
+      Out.number(MMO->getSize().hasValue() ? MMO->getSize().getValue().getKnownMinValue() : 0);
+      Out.number(MMO->isLoad() | MMO->isStore() << 1);
+    }
+  }
+
+  /// What the checker must see stay with an instruction, spelt as in MIR.
+  static std::string attachments(const MachineInstr &MI) {
+    std::string Text;
+    auto Add = [&](const Twine &Item) { Text += (Text.empty() ? "" : ", ") + Item.str(); };
+    if (MCSymbol *Symbol = MI.getPreInstrSymbol())
+      Add("pre-instr-symbol " + Symbol->getName());
+    if (MCSymbol *Symbol = MI.getPostInstrSymbol())
+      Add("post-instr-symbol " + Symbol->getName());
+    if (MI.getHeapAllocMarker())
+      Add("heap-alloc-marker !0");
+    if (MI.getPCSections())
+      Add("pcsections !0");
+    if (MI.getCFIType())
+      Add("cfi-type " + Twine(MI.getCFIType()));
+    return Text;
+  }
+
+  void jumpTables() {
+    const MachineJumpTableInfo *Info = MF.getJumpTableInfo();
+    auto Tables = Info ? ArrayRef(Info->getJumpTables()) : ArrayRef<MachineJumpTableEntry>();
+    Out.number(Tables.size());
+    for (const MachineJumpTableEntry &Table : Tables) {
+      Out.number(Table.MBBs.size());
+      for (const MachineBasicBlock *MBB : Table.MBBs)
+        Out.number(Positions[MBB->getNumber()]);
+    }
+  }
+
+  void noteRegister(Register Reg, unsigned SubReg) {
+    Out.number(Reg.isVirtual() ? Reg.virtRegIndex() + 1 : 0);
+    subRegister(SubReg);
+  }
+
+  template <typename Range> void registers(const Range &Registers) {
+    Out.number(Registers.size());
+    for (unsigned Reg : Registers) {
+      registerName(Reg);
+      Out.number(Reg);
+    }
+  }
+
+  void anyRegister(Register Reg) {
+    if (Reg.isPhysical())
+      registerName(Reg.asMCReg());
+    Out.number(Reg.isVirtual() ? Reg.virtRegIndex() << 1 | 1 : Reg.id() << 1);
+  }
+
+  void registerName(MCRegister Reg) {
+    Out.define(RegisterName, Reg.id(), [&] { return StringRef(TRI.getName(Reg)).lower(); });
+  }
+
+  void className(unsigned ID) {
+    Out.define(ClassName, ID,
+               [&] { return StringRef(TRI.getRegClassName(TRI.getRegClass(ID))).lower(); });
+  }
+
+  void subRegister(unsigned Index) {
+    Out.name(SubRegName, Index, [&] { return Index ? TRI.getSubRegIndexName(Index) : ""; });
+  }
+
+  MachineFunction &MF;
+  const MachineRegisterInfo &MRI;
+  const MachineFrameInfo &MFI;
+  const TargetRegisterInfo &TRI;
+  const TargetInstrInfo &TII;
+  Writer &Out;
+  Numbering &Numbers;
+  ModuleFacts &Facts;
+  /// By a block's number, its place in the layout.
+  std::vector<unsigned> Positions;
+  /// Each note, with how many instructions stand before it in its block.
+  std::vector<std::pair<MachineInstr *, unsigned>> NotePlaces;
+};
+
+} // namespace ralab
