@@ -1,11 +1,11 @@
 //! Positions in the code as allocation sees them, and sets of them.
 
-use ralab_live::{Segment, Slot, SlotIndex};
+use ralab_live::{Segment, SlotIndex};
 use smallvec::SmallVec;
 
-/// A moment in the code. The start of a block and each instruction are a *step* with two points:
-/// inputs are read at the early one, and results written at the late one. An early-clobber result
-/// is written at the early one.
+/// A [`SlotIndex`] with two slots where that has four, so that sets of points are dense. The start
+/// of a block and each instruction are a *step* with two points: inputs are read at the early one,
+/// and results written at the late one. An early-clobber result is written at the early one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Point(pub u32);
 
@@ -38,14 +38,14 @@ impl Point {
         Point(2 * step as u32)
     }
 
-    /// The point of an index in a fresh numbering.
+    #[inline]
     pub(crate) fn of_slot(index: SlotIndex) -> Point {
-        let within = match index.slot() {
-            Slot::Register => 1,
-            Slot::Dead => 2,
-            _ => 0,
-        };
-        Point(index.number() / SlotIndex::SPACING * 2 + within)
+        Point(index.halves())
+    }
+
+    #[inline]
+    pub(crate) fn slot(self) -> SlotIndex {
+        SlotIndex::of_half(self.0)
     }
 }
 

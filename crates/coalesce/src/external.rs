@@ -27,7 +27,7 @@ pub struct External {
 }
 
 #[derive(Deserialize)]
-struct Answer {
+struct Reply {
     joins: Vec<usize>,
 }
 
@@ -40,7 +40,7 @@ impl External {
         External { program, timeout: Duration::from_secs(60) }
     }
 
-    fn ask(&self, question: &str) -> Result<Answer, String> {
+    fn ask(&self, question: &str) -> Result<Reply, String> {
         let (status, output, errors) =
             self.run(question).map_err(|it| format!("cannot be run: {it}"))?;
         match status {

@@ -23,28 +23,33 @@
 //! }
 //! ```
 //!
+//! Whatever else the joiner can do about a copy is an [`Optimisation`], which the user can switch
+//! for any coalescer.
+//!
 //! Algorithms that think in terms of an interference graph use [`graph::Problem`], and then run on
 //! graphs from files too.
 //!
 //! This crate never depends on the allocators or on the checker.
 
 mod algorithms;
+mod analysis;
+mod copies;
 mod external;
-mod flow;
 pub mod graph;
 mod joiner;
+mod optimisation;
 mod report;
 mod scan;
-mod sets;
 
 use ralab_live::FlowCache;
 use ralab_mir::{Function, Stage};
 
 pub use algorithms::{coalescer_named, coalescers};
+pub use copies::{CopyData, CopyId};
 #[doc(hidden)]
 pub use external::External;
-pub use flow::{CopyData, CopyId};
 pub use joiner::{Joiner, Place, Plan};
+pub use optimisation::Optimisation;
 pub use report::{Bound, Decision, Outcome, Refusal, Report};
 
 /// A strategy for choosing which copies to remove.
@@ -83,11 +88,19 @@ pub struct Options {
     pub explain: bool,
     /// The seed for random choices.
     pub seed: u64,
+    switches: optimisation::Switches,
+}
+
+impl Options {
+    /// Switches an optimisation on or off, whatever the coalescer asks for.
+    pub fn switch(&mut self, optimisation: Optimisation, is_on: bool) {
+        self.switches.set(optimisation, is_on);
+    }
 }
 
 impl Default for Options {
     fn default() -> Options {
-        Options { lanes: true, explain: false, seed: 0 }
+        Options { lanes: true, explain: false, seed: 0, switches: Default::default() }
     }
 }
 

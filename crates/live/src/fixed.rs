@@ -5,13 +5,13 @@
 //! A register that is read before anything writes it is live from the entry.
 
 use cranelift_entity::EntityRef;
-use ralab_mir::{Block, BlockFlags, Function, InstData, RegOperand};
+use ralab_mir::{Block, BlockFlags, Function, Inst, RegOperand};
 use ralab_target::{Cell, PReg, RegMask};
 
-use crate::access::{self, Moment, Visitor};
 use crate::graph::{Lists, NONE};
 use crate::regions::Regions;
-use crate::solver::{Effect, Event, Solver, Tracks, Unwritten};
+use crate::solver::{Effect, Solver, TrackEvent, Tracks, Unwritten};
+use crate::walk::{self, Moment, Visitor};
 use crate::{Segment, SlotIndex, SlotIndexes};
 
 /// The live ranges of the physical registers that a function names, and its register masks.
@@ -28,19 +28,9 @@ impl FixedIntervals {
     /// Finds where every unreserved physical register is live.
     pub fn compute(function: &Function, slots: &SlotIndexes) -> FixedIntervals {
         let regions = Regions::new(function, slots);
-        let mut collector = Collector {
-            function,
-            events: Vec::new(),
-            track_of_cell: vec![NONE; function.target().cell_count()],
-            cells: Vec::new(),
-            masks: Vec::new(),
-        };
-        access::visit(function, slots, &regions, &mut collector);
-        let Collector { events, track_of_cell, cells, masks, .. } = collector;
-        let events = Lists::group(cells.len(), events.iter().copied());
-        let mut solver = Solver::new(&regions, Unwritten::Live);
-        (0..cells.len() as u32).for_each(|track| solver.add(events.get(track)));
-        FixedIntervals { tracks: solver.finish(), track_of_cell, cells, masks }
+        let mut collector = CellCollector::new(function);
+        walk::visit(function, slots, &regions, &mut collector);
+        collector.finish(&regions)
     }
 
     /// The cells that are live somewhere, in order of first mention.
@@ -69,16 +59,34 @@ impl FixedIntervals {
     }
 }
 
-struct Collector<'a> {
+pub(crate) struct CellCollector<'a> {
     function: &'a Function,
-    events: Vec<(u32, Event)>,
+    events: Vec<(u32, TrackEvent)>,
     track_of_cell: Vec<u32>,
     cells: Vec<Cell>,
     masks: Vec<(SlotIndex, RegMask)>,
 }
 
-impl Collector<'_> {
-    fn record(&mut self, reg: PReg, event: Event) {
+impl<'a> CellCollector<'a> {
+    pub fn new(function: &'a Function) -> CellCollector<'a> {
+        CellCollector {
+            function,
+            events: Vec::with_capacity(2 * function.insts.len()),
+            track_of_cell: vec![NONE; function.target().cell_count()],
+            cells: Vec::new(),
+            masks: Vec::new(),
+        }
+    }
+
+    pub fn finish(self, regions: &Regions) -> FixedIntervals {
+        let CellCollector { events, track_of_cell, cells, masks, .. } = self;
+        let events = Lists::group(cells.len(), events.iter().copied());
+        let mut solver = Solver::new(regions, Unwritten::Live);
+        (0..cells.len() as u32).for_each(|track| solver.add(events.get(track)));
+        FixedIntervals { tracks: solver.finish(), track_of_cell, cells, masks }
+    }
+
+    fn record(&mut self, reg: PReg, event: TrackEvent) {
         if self.function.machine.is_reserved(reg) {
             return;
         }
@@ -93,21 +101,22 @@ impl Collector<'_> {
     }
 }
 
-impl Visitor for Collector<'_> {
+impl Visitor for CellCollector<'_> {
     fn enter(&mut self, block: Block, at: Moment) {
         for reg in incoming_registers(self.function, block) {
-            self.record(reg, Event { effect: Effect::Write, at });
+            self.record(reg, TrackEvent { effect: Effect::Write, at });
         }
     }
 
-    fn inst(&mut self, data: &InstData, index: SlotIndex) {
-        self.masks.extend(data.mask().map(|mask| (index.register(), mask)));
+    fn mask(&mut self, mask: RegMask, index: SlotIndex) {
+        self.masks.push((index.register(), mask));
     }
 
-    fn operand(&mut self, operand: &RegOperand, at: Moment) {
+    #[inline]
+    fn operand(&mut self, _: Inst, operand: &RegOperand, at: Moment) {
         if let Some(reg) = operand.preg() {
             let effect = if operand.is_def() { Effect::Write } else { Effect::Read };
-            self.record(reg, Event { effect, at });
+            self.record(reg, TrackEvent { effect, at });
         }
     }
 }

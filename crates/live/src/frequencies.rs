@@ -175,7 +175,7 @@ fn summarise(cfg: &Cfg, mut exits: Vec<(Block, f64)>) -> Summary {
 /// What is left of a block's equation once all later blocks are eliminated. Blocks are known by
 /// their rank in reverse post-order.
 #[derive(Clone, Default)]
-struct Row {
+struct Equation {
     /// How often it runs for each arrival from an earlier block.
     trips: f64,
     /// The arrivals at later blocks that one run causes, through blocks later still.
@@ -189,7 +189,7 @@ struct Row {
 
 fn by_elimination(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, f64> {
     let order = cfg.reverse_post_order();
-    let mut rows = vec![Row::default(); order.len()];
+    let mut rows = vec![Equation::default(); order.len()];
     for (rank, &block) in order.iter().enumerate().rev() {
         let ranked = |(to, share)| (cfg.rank(to).expect("a successor is reachable"), share);
         let mut reached: BTreeMap<_, _> = shares(function, block).map(ranked).collect();
@@ -208,7 +208,7 @@ fn by_elimination(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, f64> {
         let trips = trips(leaving);
         let returns = reached.into_iter().map(|(header, mass)| (header, mass * trips)).collect();
         let escapes = if leaving > 0.0 { escapes * trips } else { 1.0 };
-        rows[rank] = Row { trips, arrivals, returns, escapes };
+        rows[rank] = Equation { trips, arrivals, returns, escapes };
     }
     let mut runs = SecondaryMap::<Block, f64>::with_capacity(function.blocks.len());
     runs[function.entry()] = 1.0;

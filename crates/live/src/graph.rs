@@ -33,6 +33,7 @@ impl<T: Copy> Lists<T> {
         self.starts.len() - 1
     }
 
+    #[inline]
     pub fn get(&self, key: u32) -> &[T] {
         &self.items[self.starts[key as usize] as usize..self.starts[key as usize + 1] as usize]
     }
@@ -144,4 +145,13 @@ impl Forest {
         }
         self.least[number as usize]
     }
+}
+
+/// The root of a node's tree in a union-find forest, with path halving.
+pub(crate) fn find_root(parents: &mut [u32], mut node: u32) -> u32 {
+    while parents[node as usize] != node {
+        parents[node as usize] = parents[parents[node as usize] as usize];
+        node = parents[node as usize];
+    }
+    node
 }

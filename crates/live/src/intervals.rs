@@ -10,16 +10,16 @@
 //! * A lane is not live where no write of it can have happened.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use cranelift_entity::EntityRef;
-use ralab_mir::{Function, RegFlags, RegOperand, VReg};
-use ralab_target::{Lanes, SubReg};
+use ralab_mir::{Function, RegFlags, VReg};
+use ralab_target::Lanes;
 
-use crate::access::{self, Moment, Visitor};
-use crate::graph::Lists;
 use crate::regions::Regions;
-use crate::solver::{Effect, Event, Solver, Tracks, Unwritten};
-use crate::{Cfg, Segment, SlotIndex, SlotIndexes, covers, union};
+use crate::solver::{Effect, Solver, TrackEvent, Tracks, Unwritten};
+use crate::walk::Moment;
+use crate::{Accesses, Cfg, RegAccess, Segment, SlotIndex, SlotIndexes, covers, union};
 
 /// How finely registers are followed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -54,20 +54,12 @@ pub struct Subrange<'a> {
 #[derive(Clone, Debug)]
 pub struct LiveIntervals {
     pub(crate) precision: Precision,
-    pub(crate) regions: Regions,
+    pub(crate) regions: Arc<Regions>,
     pub(crate) tracks: Tracks,
     /// The lanes of each track.
     pub(crate) lanes: Vec<Lanes>,
     /// The first track of each register, then the number of tracks.
     pub(crate) first_tracks: Vec<u32>,
-}
-
-/// An operand that names a virtual register.
-#[derive(Clone, Copy)]
-pub(crate) struct Access {
-    pub at: Moment,
-    pub subreg: SubReg,
-    pub flags: RegFlags,
 }
 
 /// The lanes that an access reads or writes, and those that lose their values.
@@ -77,18 +69,9 @@ pub(crate) struct Footprint {
     pub lost: Lanes,
 }
 
-impl Access {
-    pub fn is_write(&self) -> bool {
-        self.flags.contains(RegFlags::DEF)
-    }
-
-    /// Whether this is a write that leaves the rest of the register as it was.
-    pub fn is_partial_write(&self) -> bool {
-        self.is_write() && !self.subreg.is_whole() && !self.flags.contains(RegFlags::UNDEF)
-    }
-
-    pub fn footprint(&self, touched: Lanes, all: Lanes) -> Footprint {
-        let loses = self.flags.contains(RegFlags::DEF | RegFlags::UNDEF);
+impl Footprint {
+    pub fn new(access: &RegAccess, touched: Lanes, all: Lanes) -> Footprint {
+        let loses = access.flags.contains(RegFlags::DEF | RegFlags::UNDEF);
         Footprint { touched, lost: if loses { all - touched } else { Lanes::NONE } }
     }
 }
@@ -101,25 +84,64 @@ impl LiveIntervals {
         slots: &SlotIndexes,
         precision: Precision,
     ) -> LiveIntervals {
-        let target = function.target();
-        Self::divided(function, cfg, slots, precision, |vreg, accesses, footprints, groups| {
-            let class = function[vreg].class;
-            let all = target.lanes(class);
+        Self::from_accesses(function, cfg, &Accesses::compute(function, slots), precision)
+    }
+
+    /// The same, for a caller that has listed the accesses.
+    #[doc(hidden)]
+    pub fn from_accesses(
+        function: &Function,
+        cfg: &Cfg,
+        accesses: &Accesses,
+        precision: Precision,
+    ) -> LiveIntervals {
+        match precision {
+            Precision::Whole => Self::of_wholes(function, cfg, accesses, Unwritten::Dead),
+            Precision::Lanes => Self::of_lanes(function, cfg, accesses, |_| false),
+        }
+    }
+
+    /// Like [`Precision::Lanes`], for a caller that rounds lanes up to whole registers of their
+    /// bank. One such register that is never partly written then needs only one subrange.
+    #[doc(hidden)]
+    pub fn of_elements(function: &Function, cfg: &Cfg, accesses: &Accesses) -> LiveIntervals {
+        let is_single = |vreg: VReg| function.target().grains(function[vreg].class).len() == 1;
+        Self::of_lanes(function, cfg, accesses, is_single)
+    }
+
+    fn of_lanes(
+        function: &Function,
+        cfg: &Cfg,
+        accesses: &Accesses,
+        may_round: impl Fn(VReg) -> bool,
+    ) -> LiveIntervals {
+        Self::divided(function, cfg, accesses, Unwritten::Dead, |vreg, footprints, groups| {
+            let all = function.all_lanes(vreg.into());
             groups.push(all);
-            if precision == Precision::Whole || accesses.iter().all(|it| it.subreg.is_whole()) {
+            if accesses.of(vreg).all(|it| it.subreg.is_whole()) {
                 return;
             }
-            for access in accesses {
-                let touched = match access.is_write() {
-                    true => target.written_lanes(class, access.subreg),
-                    false => target.subreg_lanes(class, access.subreg),
-                };
-                let touched = touched.expect("the verifier has seen that the class has the index");
-                footprints.push(access.footprint(touched, all));
+            let mut writes = accesses.of(vreg).filter(|it| it.is_write());
+            let rounds = may_round(vreg) && writes.all(|it| it.touched_lanes(function) == all);
+            for access in accesses.of(vreg) {
+                let touched = if rounds { all } else { access.touched_lanes(function) };
+                footprints.push(Footprint::new(access, touched, all));
                 refine(groups, touched);
             }
             groups.sort_unstable_by_key(|group| group.0.trailing_zeros());
         })
+    }
+
+    pub(crate) fn of_wholes(
+        function: &Function,
+        cfg: &Cfg,
+        accesses: &Accesses,
+        unwritten: Unwritten,
+    ) -> LiveIntervals {
+        let this = Self::divided(function, cfg, accesses, unwritten, |vreg, _, groups| {
+            groups.push(function.all_lanes(vreg.into()));
+        });
+        LiveIntervals { precision: Precision::Whole, ..this }
     }
 
     /// Computes intervals for the groups of lanes that `divide` lists for each register. If it
@@ -127,30 +149,30 @@ impl LiveIntervals {
     pub(crate) fn divided(
         function: &Function,
         cfg: &Cfg,
-        slots: &SlotIndexes,
-        precision: Precision,
-        mut divide: impl FnMut(VReg, &[Access], &mut Vec<Footprint>, &mut Vec<Lanes>),
+        accesses: &Accesses,
+        unwritten: Unwritten,
+        mut divide: impl FnMut(VReg, &mut Vec<Footprint>, &mut Vec<Lanes>),
     ) -> LiveIntervals {
-        let regions = Regions::new(function, slots);
-        let mut collector = Collector(Vec::with_capacity(2 * function.insts.len()));
-        access::visit(function, slots, &regions, &mut collector);
-        let accesses = Lists::group(function.vregs.len(), collector.0.iter().copied());
-        let has_unreachable = !cfg.unreachable().is_empty();
-        let mut solver = Solver::new(&regions, Unwritten::Dead { has_unreachable });
-        let mut lanes = Vec::with_capacity(function.vregs.len());
+        let regions = accesses.regions.clone();
+        let mut solver = Solver::new(&accesses.regions, unwritten);
+        solver.reserve(function.vregs.len(), accesses.all.len());
+        if !cfg.unreachable().is_empty() {
+            solver.expect_unreachable_code();
+        }
+        let mut lanes = Vec::with_capacity(function.vregs.len() + function.vregs.len() / 2);
         let mut first_tracks = Vec::with_capacity(function.vregs.len() + 1);
         let (mut footprints, mut groups, mut events) = (Vec::new(), Vec::new(), Vec::new());
         for vreg in function.vregs.keys() {
             first_tracks.push(lanes.len() as u32);
-            let accesses = accesses.get(vreg.as_u32());
             footprints.clear();
-            divide(vreg, accesses, &mut footprints, &mut groups);
-            for group in groups.drain(..) {
+            groups.clear();
+            divide(vreg, &mut footprints, &mut groups);
+            for &group in &groups {
                 events.clear();
                 if footprints.is_empty() {
-                    events_of_whole(accesses, &mut events);
+                    events_of_whole(accesses.of(vreg), &mut events);
                 } else {
-                    events_of_lanes(accesses, &footprints, group, &mut events);
+                    events_of_lanes(accesses.of(vreg), &footprints, group, &mut events);
                 }
                 solver.add(&events);
                 lanes.push(group);
@@ -158,7 +180,7 @@ impl LiveIntervals {
         }
         first_tracks.push(lanes.len() as u32);
         let tracks = solver.finish();
-        LiveIntervals { precision, regions, tracks, lanes, first_tracks }
+        LiveIntervals { precision: Precision::Lanes, regions, tracks, lanes, first_tracks }
     }
 
     /// How finely registers were followed.
@@ -168,6 +190,7 @@ impl LiveIntervals {
 
     /// A register's subranges, by their first lane. Every lane is in exactly one, which has no
     /// segments if the lane is never written.
+    #[inline]
     pub fn subranges(&self, vreg: VReg) -> impl ExactSizeIterator<Item = Subrange<'_>> + Clone {
         self.tracks_of(vreg).map(|track| Subrange {
             lanes: self.lanes[track],
@@ -193,18 +216,30 @@ impl LiveIntervals {
         live.fold(Lanes::NONE, |lanes, subrange| lanes | subrange.lanes)
     }
 
+    #[inline]
     pub(crate) fn tracks_of(&self, vreg: VReg) -> Range<usize> {
         self.first_tracks[vreg.index()] as usize..self.first_tracks[vreg.index() + 1] as usize
     }
 }
 
-struct Collector(Vec<(u32, Access)>);
-
-impl Visitor for Collector {
-    fn operand(&mut self, operand: &RegOperand, at: Moment) {
-        if let Some(vreg) = operand.vreg() {
-            let access = Access { at, subreg: operand.subreg, flags: operand.flags };
-            self.0.push((vreg.as_u32(), access));
+/// Lays the subranges of one register over each other, and visits in order each segment in which
+/// the same lanes are live. `changes` is scratch space.
+#[doc(hidden)]
+pub fn overlay<'a>(
+    subranges: impl Iterator<Item = Subrange<'a>>,
+    changes: &mut Vec<(SlotIndex, Lanes)>,
+    mut visit: impl FnMut(Segment, Lanes),
+) {
+    changes.clear();
+    for Subrange { lanes, segments } in subranges {
+        changes.extend(segments.iter().flat_map(|it| [(it.start, lanes), (it.end, lanes)]));
+    }
+    changes.sort_by_key(|change| change.0);
+    let mut live = Lanes::NONE;
+    for pair in changes.windows(2) {
+        live = Lanes(live.0 ^ pair[0].1.0);
+        if pair[0].0 < pair[1].0 && !live.is_empty() {
+            visit(Segment { start: pair[0].0, end: pair[1].0 }, live);
         }
     }
 }
@@ -220,37 +255,41 @@ pub(crate) fn refine(groups: &mut Vec<Lanes>, lanes: Lanes) {
 }
 
 /// Whether the last event is a write by the instruction at `at`.
-fn just_written(events: &[Event], at: Moment) -> bool {
+fn just_written(events: &[TrackEvent], at: Moment) -> bool {
     events
         .last()
         .is_some_and(|it| it.effect == Effect::Write && it.at.index.base() == at.index.base())
 }
 
-fn events_of_whole(accesses: &[Access], events: &mut Vec<Event>) {
+#[inline]
+fn events_of_whole<'a>(
+    accesses: impl Iterator<Item = &'a RegAccess>,
+    events: &mut Vec<TrackEvent>,
+) {
     for access in accesses {
         let at = access.at;
         if !access.is_write() || access.is_partial_write() && !just_written(events, at) {
-            events.push(Event { effect: Effect::Read, at });
+            events.push(TrackEvent { effect: Effect::Read, at });
         }
         if access.is_write() {
-            events.push(Event { effect: Effect::Write, at });
+            events.push(TrackEvent { effect: Effect::Write, at });
         }
     }
 }
 
-fn events_of_lanes(
-    accesses: &[Access],
+pub(crate) fn events_of_lanes<'a>(
+    accesses: impl Iterator<Item = &'a RegAccess>,
     footprints: &[Footprint],
     group: Lanes,
-    events: &mut Vec<Event>,
+    events: &mut Vec<TrackEvent>,
 ) {
-    for (access, footprint) in accesses.iter().zip(footprints) {
+    for (access, footprint) in accesses.zip(footprints) {
         let at = access.at;
         if footprint.touched.overlaps(group) {
             let effect = if access.is_write() { Effect::Write } else { Effect::Read };
-            events.push(Event { effect, at });
+            events.push(TrackEvent { effect, at });
         } else if footprint.lost.overlaps(group) && !just_written(events, at) {
-            events.push(Event { effect: Effect::Lose, at });
+            events.push(TrackEvent { effect: Effect::Lose, at });
         }
     }
 }

@@ -11,7 +11,7 @@ use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use ralab_mir::Block;
 
 use crate::Cfg;
-use crate::graph::{Lists, NONE};
+use crate::graph::{Lists, NONE, find_root};
 
 /// A loop. It is numbered after the loops that contain it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -149,7 +149,7 @@ impl Nesting {
             pending.extend(sources(header).filter(|&source| tree.descends(source, header)));
             is_header[header as usize] = !pending.is_empty();
             while let Some(source) = pending.pop() {
-                let member = representative(&mut collapsed, source);
+                let member = find_root(&mut collapsed, source);
                 if !tree.descends(member, header) {
                     is_irreducible[header as usize] = true;
                     side_entries[header as usize].push(member);
@@ -165,12 +165,4 @@ impl Nesting {
         }
         Nesting { headers, is_header, is_irreducible }
     }
-}
-
-fn representative(collapsed: &mut [u32], mut number: u32) -> u32 {
-    while collapsed[number as usize] != number {
-        collapsed[number as usize] = collapsed[collapsed[number as usize] as usize];
-        number = collapsed[number as usize];
-    }
-    number
 }

@@ -1,7 +1,7 @@
 //! Which lanes hold the same bits, and so which registers interfere.
 //!
 //! The *origin* of a lane of a value is found by following copies back to the write or join that
-//! made it. Definitions dominate their segments, so two lanes with one origin are equal wherever
+//! made it. ValueDefs dominate their segments, so two lanes with one origin are equal wherever
 //! both are live: Boissinot et al., "Revisiting Out-of-SSA Translation for Correctness, Code
 //! Quality, and Efficiency" (2009), here lane by lane.
 

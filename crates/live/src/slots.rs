@@ -86,6 +86,22 @@ impl SlotIndex {
         if result.is_early_clobber() { self.early() } else { self.register() }
     }
 
+    /// The position at the resolution of an allocator, which sees an instruction as two halves:
+    /// inputs and early-clobbers, then results. It counts the halves before this position in a
+    /// fresh numbering. The `d` slot is only ever an end, so it counts both.
+    #[doc(hidden)]
+    #[inline]
+    pub const fn halves(self) -> u32 {
+        2 * (self.0 / Self::SPACING) + (self.0 & 3).saturating_sub(1)
+    }
+
+    /// The `B` slot of the instruction or block start that a half belongs to.
+    #[doc(hidden)]
+    #[inline]
+    pub const fn of_half(half: u32) -> SlotIndex {
+        SlotIndex(half / 2 * Self::SPACING)
+    }
+
     /// The last position of a segment that ends here.
     pub const fn previous(self) -> SlotIndex {
         SlotIndex(self.0.saturating_sub(1))
@@ -197,6 +213,7 @@ impl SlotIndexes {
     }
 
     /// The instruction with this number, or the first of the bundle.
+    #[inline]
     pub fn inst_at(&self, index: SlotIndex) -> Option<Inst> {
         let is_entry = index.number().trailing_zeros() >= self.shift;
         self.entries.get(self.rank(index)).filter(|_| is_entry)?.1.expand()
@@ -209,6 +226,7 @@ impl SlotIndexes {
     }
 
     /// The end of the last block.
+    #[inline]
     pub fn end(&self) -> SlotIndex {
         SlotIndex((self.entries.len() as u32) << self.shift)
     }
@@ -234,6 +252,7 @@ impl SlotIndexes {
     }
 
     /// A dense number for a position: equal for the slots of an instruction, and rising.
+    #[inline]
     pub(crate) fn rank(&self, index: SlotIndex) -> usize {
         (index.0 >> self.shift) as usize
     }

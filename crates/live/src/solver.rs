@@ -10,12 +10,12 @@
 //! track's paths, and a 64th of it where many long ranges run side by side. Segments start and
 //! end where the words of neighbouring regions differ.
 
-use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use crate::access::Moment;
-use crate::graph::Lists;
+use crate::graph::{Lists, NONE};
 use crate::regions::Regions;
+use crate::walk::Moment;
+use crate::worklist::Worklist;
 use crate::{Segment, SlotIndex};
 
 const BATCH: usize = u64::BITS as usize;
@@ -29,7 +29,7 @@ pub(crate) enum Effect {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Event {
+pub(crate) struct TrackEvent {
     pub effect: Effect,
     pub at: Moment,
 }
@@ -39,8 +39,8 @@ pub(crate) struct Event {
 pub(crate) enum Unwritten {
     /// It is live from the entry.
     Live,
-    /// It is not live until it is written. The flag says whether there is unreachable code.
-    Dead { has_unreachable: bool },
+    /// It is not live until it is written.
+    Dead,
 }
 
 /// The segments of every track. A write always starts a new segment.
@@ -57,9 +57,14 @@ struct Track {
 }
 
 impl Tracks {
+    #[inline]
     pub fn segments(&self, track: usize) -> &[Segment] {
         let Range { start, end } = self.tracks[track].segments;
         &self.segments[start as usize..end as usize]
+    }
+
+    pub fn segment_count(&self) -> usize {
+        self.segments.len()
     }
 
     /// False only if every path into the live range passes a write.
@@ -79,20 +84,22 @@ struct Facts {
     written: u64,
     /// A write reaches the start.
     defined: u64,
-    is_touched: bool,
-    is_queued: bool,
 }
 
 pub(crate) struct Solver<'a> {
     regions: &'a Regions,
     unwritten: Unwritten,
+    has_unreachable: bool,
     result: Tracks,
     /// The tracks that wait to be solved, each with its stretch of `events`.
     batch: Vec<(usize, Range<usize>)>,
-    events: Vec<Event>,
+    events: Vec<TrackEvent>,
     facts: Vec<Facts>,
+    /// The regions that have facts, as a set and then in order.
+    marked: Worklist,
     touched: Vec<u32>,
-    queue: BinaryHeap<u32>,
+    queue: Worklist,
+    crossings: Vec<(u32, Crossing)>,
     /// Made on first use: most functions define every register before they read it.
     successors: Option<Lists<u32>>,
 }
@@ -109,25 +116,37 @@ impl<'a> Solver<'a> {
         Solver {
             regions,
             unwritten,
+            has_unreachable: false,
             result: Tracks::default(),
             batch: Vec::new(),
             events: Vec::new(),
             facts: vec![Facts::default(); regions.len()],
+            marked: Worklist::new(regions.len()),
             touched: Vec::new(),
-            queue: BinaryHeap::new(),
+            queue: Worklist::new(regions.len()),
+            crossings: Vec::new(),
             successors: None,
         }
     }
 
+    /// Makes room for about this many tracks and events.
+    pub fn reserve(&mut self, tracks: usize, events: usize) {
+        self.result.tracks.reserve(tracks + tracks / 2);
+        self.result.segments.reserve(events);
+    }
+
+    /// A path from unreachable code may pass no write, without ever touching the entry.
+    pub fn expect_unreachable_code(&mut self) {
+        self.has_unreachable = true;
+    }
+
     /// Adds the next track. Its events are in the order of time.
-    pub fn add(&mut self, events: &[Event]) {
+    pub fn add(&mut self, events: &[TrackEvent]) {
         let track = self.result.tracks.len();
-        self.result.tracks.push(Track::default());
-        if by_region(events).all(|events| events[0].effect != Effect::Read) {
-            self.result.tracks[track].segments =
-                build(&mut self.result.segments, self.regions, events, &[], |_| false);
-            return;
+        if let Some(segments) = build_local(&mut self.result.segments, events) {
+            return self.result.tracks.push(Track { segments, may_be_undefined: false });
         }
+        self.result.tracks.push(Track::default());
         self.batch.push((track, self.events.len()..self.events.len() + events.len()));
         self.events.extend_from_slice(events);
         if self.batch.len() == BATCH {
@@ -145,7 +164,7 @@ impl<'a> Solver<'a> {
     fn solve_batch(&mut self) {
         self.seed();
         self.flow_backward();
-        self.touched.sort_unstable();
+        self.touched.extend(std::iter::from_fn(|| self.marked.pop_first()));
         let doubtful = self.doubtful();
         if doubtful != 0 && self.unwritten != Unwritten::Live {
             self.drop_undefined();
@@ -167,33 +186,30 @@ impl<'a> Solver<'a> {
         for (bit, (_, events)) in self.batch.iter().enumerate() {
             for events in by_region(&self.events[events.clone()]) {
                 let region = events[0].at.region;
-                let facts = touch(&mut self.facts, &mut self.touched, region);
+                self.marked.insert(region);
+                let facts = &mut self.facts[region as usize];
                 if let Some(last) = events.iter().rfind(|event| event.effect != Effect::Read) {
                     facts.changed |= 1 << bit;
                     facts.written |= u64::from(last.effect == Effect::Write) << bit;
                 }
                 if events[0].effect == Effect::Read {
                     facts.live_in |= 1 << bit;
-                    if !std::mem::replace(&mut facts.is_queued, true) {
-                        self.queue.push(region);
-                    }
+                    self.queue.insert(region);
                 }
             }
         }
     }
 
     fn flow_backward(&mut self) {
-        while let Some(region) = self.queue.pop() {
-            self.facts[region as usize].is_queued = false;
+        while let Some(region) = self.queue.pop_last() {
             let live = self.facts[region as usize].live_in;
             for &source in self.regions.demands.get(region) {
-                let facts = touch(&mut self.facts, &mut self.touched, source);
+                self.marked.insert(source);
+                let facts = &mut self.facts[source as usize];
                 facts.live_out |= live;
                 if live & !facts.changed & !facts.live_in != 0 {
                     facts.live_in |= live & !facts.changed;
-                    if !std::mem::replace(&mut facts.is_queued, true) {
-                        self.queue.push(source);
-                    }
+                    self.queue.insert(source);
                 }
             }
         }
@@ -201,7 +217,7 @@ impl<'a> Solver<'a> {
 
     /// The tracks that some path may read without a value.
     fn doubtful(&self) -> u64 {
-        if self.unwritten == (Unwritten::Dead { has_unreachable: true }) {
+        if self.has_unreachable {
             return u64::MAX;
         }
         let facts = self.touched.iter().map(|&region| &self.facts[region as usize]);
@@ -215,19 +231,14 @@ impl<'a> Solver<'a> {
             Lists::group(self.regions.len(), (0..self.regions.len() as u32).flat_map(sources))
         });
         let defined_out = |facts: &Facts| facts.written | facts.defined & !facts.changed;
-        // Complements make the queue give the earliest region first.
-        self.queue.extend(self.touched.iter().map(|region| !region));
-        self.touched.iter().for_each(|&region| self.facts[region as usize].is_queued = true);
-        while let Some(region) = self.queue.pop().map(|complement| !complement) {
-            self.facts[region as usize].is_queued = false;
+        self.touched.iter().for_each(|&region| self.queue.insert(region));
+        while let Some(region) = self.queue.pop_first() {
             let defined = defined_out(&self.facts[region as usize]);
             for &next in successors.get(region) {
                 let facts = &mut self.facts[next as usize];
                 if defined & facts.live_in & !facts.defined != 0 {
                     facts.defined |= defined & facts.live_in;
-                    if !std::mem::replace(&mut facts.is_queued, true) {
-                        self.queue.push(!next);
-                    }
+                    self.queue.insert(next);
                 }
             }
         }
@@ -240,8 +251,9 @@ impl<'a> Solver<'a> {
 
     /// For each track of the batch, where it differs between the end of one region and the start
     /// of the next in the layout.
-    fn crossings(&self) -> Lists<Crossing> {
-        let mut crossings = Vec::new();
+    fn crossings(&mut self) -> Lists<Crossing> {
+        let crossings = &mut self.crossings;
+        crossings.clear();
         let mut cross = |region, before: u64, after: u64| {
             let mut differing = before ^ after;
             while differing != 0 {
@@ -258,31 +270,39 @@ impl<'a> Solver<'a> {
             }
             cross(run[run.len() - 1] + 1, live, 0);
         }
-        Lists::group(BATCH, crossings.iter().copied())
+        Lists::group(self.batch.len(), crossings.iter().copied())
     }
 }
 
-fn by_region(events: &[Event]) -> impl Iterator<Item = &[Event]> {
+fn by_region(events: &[TrackEvent]) -> impl Iterator<Item = &[TrackEvent]> {
     events.chunk_by(|a, b| a.at.region == b.at.region)
 }
 
-fn touch<'a>(facts: &'a mut [Facts], touched: &mut Vec<u32>, region: u32) -> &'a mut Facts {
-    let facts = &mut facts[region as usize];
-    if !std::mem::replace(&mut facts.is_touched, true) {
-        touched.push(region);
+/// Like [`build`], if no region reads the track before it writes it.
+#[inline]
+fn build_local(segments: &mut Vec<Segment>, events: &[TrackEvent]) -> Option<Range<u32>> {
+    let mut builder = SegmentBuilder { first: segments.len(), segments, is_open: false };
+    let mut region = NONE;
+    for event in events {
+        if std::mem::replace(&mut region, event.at.region) != region && event.effect == Effect::Read
+        {
+            builder.segments.truncate(builder.first);
+            return None;
+        }
+        builder.apply(event);
     }
-    facts
+    Some(builder.first as u32..builder.segments.len() as u32)
 }
 
 /// Appends the segments of one track and says where they are.
 fn build(
     segments: &mut Vec<Segment>,
     regions: &Regions,
-    events: &[Event],
+    events: &[TrackEvent],
     crossings: &[Crossing],
     is_live_in: impl Fn(u32) -> bool,
 ) -> Range<u32> {
-    let mut builder = Builder { first: segments.len(), segments, is_open: false };
+    let mut builder = SegmentBuilder { first: segments.len(), segments, is_open: false };
     let mut crossings = crossings.iter().peekable();
     for events in by_region(events) {
         let region = events[0].at.region;
@@ -290,19 +310,13 @@ fn build(
             builder.cross(regions.start(crossing.region), crossing.enters);
         }
         builder.is_open = is_live_in(region);
-        for event in events {
-            match event.effect {
-                Effect::Read => builder.extend(event.at.index),
-                Effect::Write => builder.write(event.at.index),
-                Effect::Lose => builder.is_open = false,
-            }
-        }
+        events.iter().for_each(|event| builder.apply(event));
     }
     crossings.for_each(|it| builder.cross(regions.start(it.region), it.enters));
     builder.first as u32..builder.segments.len() as u32
 }
 
-struct Builder<'a> {
+struct SegmentBuilder<'a> {
     segments: &'a mut Vec<Segment>,
     /// Where the segments of this track begin.
     first: usize,
@@ -310,7 +324,16 @@ struct Builder<'a> {
     is_open: bool,
 }
 
-impl Builder<'_> {
+impl SegmentBuilder<'_> {
+    #[inline]
+    fn apply(&mut self, event: &TrackEvent) {
+        match event.effect {
+            Effect::Read => self.extend(event.at.index),
+            Effect::Write => self.write(event.at.index),
+            Effect::Lose => self.is_open = false,
+        }
+    }
+
     fn last(&mut self) -> Option<&mut Segment> {
         self.segments[self.first..].last_mut()
     }

@@ -3,20 +3,16 @@
 //! Each write of a subrange is a [`Value`], and so is each join where different values meet while
 //! the subrange is live. A path on which it has no value counts as bringing a different one, so
 //! every value's definition dominates its segments.
-//!
-//! Joins are found without dominance frontiers. Take the graph of the regions that the subrange
-//! is live into, with a root that leads to each write. A region needs a PHI exactly when only the
-//! root dominates it; any other takes the value of its dominator. This is minimal on irreducible
-//! graphs too. Most subranges have one write that leaves its region, and need no graph.
 
 use std::ops::{Index, Range};
 
+use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use ralab_mir::{Block, VReg};
 use ralab_target::Lanes;
 
-use crate::graph::{DepthFirst, Lists, NONE};
-use crate::regions::Regions;
+use crate::graph::{Lists, NONE};
+use crate::numberer::Numberer;
 use crate::segment::find;
 use crate::{LiveIntervals, Segment, Slot, SlotIndex, SlotIndexes};
 
@@ -79,16 +75,34 @@ pub struct Values {
     subranges: Vec<(Lanes, Range<u32>)>,
     /// For each register, its first subrange and its first value; then the ends.
     firsts: Vec<(u32, u32)>,
+    /// Each join with what one way into it brings, sorted by join.
+    pub(crate) joined: Vec<(Value, PackedOption<Value>)>,
 }
 
 impl Values {
     /// Numbers the values of every register.
     pub fn compute(slots: &SlotIndexes, intervals: &LiveIntervals) -> Values {
-        let mut this = Values::default();
-        let mut numberer = Numberer::new(slots, &intervals.regions);
+        Values::along(slots, intervals, &intervals.regions.predecessors)
+    }
+
+    /// The same, with `sources` as the regions that values flow into each region from.
+    pub(crate) fn along(
+        slots: &SlotIndexes,
+        intervals: &LiveIntervals,
+        sources: &Lists<u32>,
+    ) -> Values {
+        let (tracks, segments) = (intervals.lanes.len(), intervals.tracks.segment_count());
+        let mut this = Values {
+            values: PrimaryMap::with_capacity(segments),
+            segments: Vec::with_capacity(segments + segments / 4),
+            segment_values: Vec::with_capacity(segments + segments / 4),
+            subranges: Vec::with_capacity(tracks),
+            firsts: Vec::with_capacity(intervals.first_tracks.len()),
+            joined: Vec::new(),
+        };
+        let mut numberer = Numberer::new(slots, &intervals.regions, sources);
         for vreg in (0..intervals.first_tracks.len() - 1).map(VReg::new) {
             this.firsts.push((this.subranges.len() as u32, this.values.len() as u32));
-
             for track in intervals.tracks_of(vreg) {
                 let tracks = &intervals.tracks;
                 numberer.number(tracks.segments(track), tracks.may_be_undefined(track));
@@ -108,7 +122,17 @@ impl Values {
             self.segments.push(segment);
             self.segment_values.push(Value::new(first_value + number as usize));
         }
+        let value = |number: u32| (number != NONE).then(|| Value(first_value as u32 + number));
+        for &(join, input) in &numberer.joined {
+            self.joined.push((Value(first_value as u32 + join), value(input).into()));
+        }
         self.subranges.push((lanes, first_segment..self.segments.len() as u32));
+    }
+
+    /// What each way into a join brings. The function's entry is one, and brings nothing.
+    pub(crate) fn joined_at(&self, join: Value) -> impl Iterator<Item = Option<Value>> + Clone {
+        let later = &self.joined[self.joined.partition_point(|it| it.0 < join)..];
+        later.iter().take_while(move |it| it.0 == join).map(|it| it.1.expand())
     }
 
     /// Every value.
@@ -167,139 +191,4 @@ impl Index<Value> for Values {
     fn index(&self, value: Value) -> &ValueData {
         &self.values[value]
     }
-}
-
-/// Numbers the values of one track at a time.
-pub(crate) struct Numberer<'a> {
-    slots: &'a SlotIndexes,
-    regions: &'a Regions,
-    /// The start of each value: the writes, then the joins.
-    pub defs: Vec<SlotIndex>,
-    /// The segments, cut where the value changes, each with its position in `defs`.
-    pub pieces: Vec<(Segment, u32)>,
-    /// For each region, the graph node whose value is live out of it, or [`NONE`].
-    leaving: Vec<u32>,
-}
-
-impl<'a> Numberer<'a> {
-    pub fn new(slots: &'a SlotIndexes, regions: &'a Regions) -> Numberer<'a> {
-        Numberer { slots, regions, defs: Vec::new(), pieces: Vec::new(), leaving: Vec::new() }
-    }
-
-    pub fn number(&mut self, segments: &[Segment], may_be_undefined: bool) {
-        self.defs.clear();
-        self.pieces.clear();
-        self.defs.extend(segments.iter().filter(|it| starts_at_write(it)).map(|it| it.start));
-        if self.defs.len() == 1 && !may_be_undefined {
-            return self.pieces.extend(segments.iter().map(|&segment| (segment, 0)));
-        }
-        let writes = segments.iter().filter(|it| starts_at_write(it)).zip(0..);
-        let mut leaving = writes.filter(|(segment, _)| self.leaves_region(**segment));
-        match (leaving.next(), leaving.next()) {
-            (Some((_, only)), None) if !may_be_undefined => self.cut(segments, |_| only),
-            _ => {
-                let entering = self.find_joins(segments);
-                self.cut(segments, |at| entering[at]);
-            }
-        }
-    }
-
-    fn leaves_region(&self, segment: Segment) -> bool {
-        segment.end >= self.regions.end(self.regions.at(self.slots, segment.start))
-    }
-
-    /// Makes the pieces, given the value that enters the `n`th region that the track is live into.
-    fn cut(&mut self, segments: &[Segment], entering: impl Fn(usize) -> u32) {
-        let (mut writes, mut entered) = (0, 0);
-        for &segment in segments {
-            let first = self.pieces.len();
-            if starts_at_write(&segment) {
-                self.pieces.push((segment, writes));
-                writes += 1;
-            }
-            for region in self.regions.entered(self.slots, segment) {
-                let (start, number) = (self.regions.start(region), entering(entered));
-                entered += 1;
-                match self.pieces[first..].last_mut() {
-                    Some(last) if last.1 == number => continue,
-                    Some(last) => last.0.end = start,
-                    None => {}
-                }
-                self.pieces.push((Segment { start, end: segment.end }, number));
-            }
-        }
-    }
-
-    /// Adds the joins to `defs`, and gives the value that enters each region that the track is
-    /// live into. The graph's nodes are the writes, then those regions, then the root.
-    fn find_joins(&mut self, segments: &[Segment]) -> Vec<u32> {
-        let writes = self.defs.len() as u32;
-        let (entered, left) = self.mark_leaving(segments);
-        if entered.is_empty() {
-            left.iter().for_each(|&region| self.leaving[region as usize] = NONE);
-            return Vec::new();
-        }
-        let root = writes + entered.len() as u32;
-        let mut edges: Vec<_> = (0..writes).map(|write| (root, write)).collect();
-        for (&region, node) in entered.iter().zip(writes..) {
-            let sources = self.regions.predecessors.get(region);
-            edges.extend(sources.iter().map(|&it| (self.leaving[it as usize].min(root), node)));
-            if region == 0 || sources.is_empty() {
-                edges.push((root, node));
-            }
-        }
-        left.iter().for_each(|&region| self.leaving[region as usize] = NONE);
-
-        let mut numbers: Vec<u32> = (0..root).collect();
-        let heads = heads(root, &edges);
-        for (&region, node) in entered.iter().zip(writes as usize..) {
-            if heads[node] as usize == node {
-                numbers[node] = self.defs.len() as u32;
-                self.defs.push(self.regions.start(region));
-            }
-        }
-        heads[writes as usize..].iter().map(|&head| numbers[head as usize]).collect()
-    }
-
-    /// Fills in `leaving`, and lists the regions that the track is live into and out of.
-    fn mark_leaving(&mut self, segments: &[Segment]) -> (Vec<u32>, Vec<u32>) {
-        self.leaving.resize(self.regions.len(), NONE);
-        let (mut entered, mut left, mut write) = (Vec::new(), Vec::new(), 0);
-        for &segment in segments {
-            let mut leave = |region: u32, node: u32| {
-                if segment.end >= self.regions.end(region) {
-                    self.leaving[region as usize] = node;
-                    left.push(region);
-                }
-            };
-            if starts_at_write(&segment) {
-                leave(self.regions.at(self.slots, segment.start), write);
-                write += 1;
-            }
-            for region in self.regions.entered(self.slots, segment) {
-                leave(region, (self.defs.len() + entered.len()) as u32);
-                entered.push(region);
-            }
-        }
-        (entered, left)
-    }
-}
-
-fn starts_at_write(segment: &Segment) -> bool {
-    segment.start.slot() != Slot::Block
-}
-
-/// For each node below `root`, its dominator that only the root dominates.
-fn heads(root: u32, edges: &[(u32, u32)]) -> Vec<u32> {
-    let len = root as usize + 1;
-    let predecessors = Lists::group(len, edges.iter().map(|&(from, to)| (to, from)));
-    let tree = DepthFirst::search(&Lists::group(len, edges.iter().copied()), root);
-    let dominators = tree.immediate_dominators(|node| predecessors.get(node).iter().copied());
-    let mut heads: Vec<u32> = (0..root).collect();
-    for (&node, &dominator) in tree.nodes.iter().zip(&dominators).skip(1) {
-        if dominator != 0 {
-            heads[node as usize] = heads[tree.nodes[dominator as usize] as usize];
-        }
-    }
-    heads
 }

@@ -1,9 +1,8 @@
 //! From live intervals and operands to [`ValueTable`].
 
-use ralab_live::{LiveIntervals, Precision};
-use ralab_mir::{Function, Inst, InstData, Reg, RegOperand, SecondaryMap, VReg};
+use ralab_live::{Accesses, LiveIntervals, Precision, RegAccess, SlotIndex, overlay};
+use ralab_mir::{Function, Inst, Reg, RegFlags, RegOperand, SecondaryMap, VReg};
 use ralab_target::{Class, Lanes, PReg};
-use smallvec::SmallVec;
 
 use super::folding::{self, Folding};
 use super::values::{Partner, ValueInfo, ValueTable, lanes_at, round_up};
@@ -15,27 +14,32 @@ impl ValueTable {
         function: &Function,
         options: &Options,
         timeline: &Timeline,
+        accesses: &Accesses,
         intervals: &LiveIntervals,
         fixed: &FixedRegs,
     ) -> ValueTable {
-        let mut mentions = Vec::with_capacity(2 * function.insts.len());
-        for (point, _, inst) in timeline.insts() {
-            mentions.extend(function[inst].regs().filter_map(|it| Some((it.vreg()?, point))));
-        }
-        mentions.sort_unstable();
-        mentions.dedup();
         let mut values = ValueTable {
             data: Vec::with_capacity(function.vregs.len()),
-            stretches: Vec::with_capacity(function.vregs.len()),
-            occurrences: Vec::with_capacity(mentions.len()),
-            aliases: SecondaryMap::new(),
+            stretches: Vec::with_capacity(accesses.all().len()),
+            occurrences: Vec::with_capacity(accesses.all().len()),
+            aliases: Vec::new(),
         };
-        let builder = ValueBuilder { function, options, timeline, intervals, fixed };
-        let mut rest = mentions.as_slice();
-        for vreg in function.vregs.keys() {
-            let own;
-            (own, rest) = rest.split_at(rest.iter().take_while(|it| it.0 == vreg).count());
-            builder.add(&mut values, vreg, own.iter().map(|mention| mention.1));
+        let changes = Vec::new();
+        let mut builder = ValueBuilder { function, options, timeline, intervals, fixed, changes };
+        let (mut blanks, mut blank_of) = (Vec::new(), SecondaryMap::<Class, Option<usize>>::new());
+        let mut own = Vec::new();
+        for (vreg, data) in &function.vregs {
+            let blank = *blank_of[data.class].get_or_insert_with(|| {
+                blanks.push(builder.blank(data.class));
+                blanks.len() - 1
+            });
+            values.data.push(blanks[blank].clone());
+            // Coalescing leaves most registers unused.
+            if blanks[blank].is_in_round && accesses.of(vreg).len() > 0 {
+                own.clear();
+                own.extend(accesses.of(vreg));
+                builder.add(&mut values, vreg, &own);
+            }
         }
         for vreg in function.vregs.keys().filter(|_| options.rematerialise) {
             let derivation = derived::find(function, options, &values, values.get(vreg));
@@ -55,56 +59,69 @@ struct ValueBuilder<'a> {
     timeline: &'a Timeline,
     intervals: &'a LiveIntervals,
     fixed: &'a FixedRegs,
+    /// Scratch space.
+    changes: Vec<(SlotIndex, Lanes)>,
 }
 
 impl ValueBuilder<'_> {
-    fn add(&self, values: &mut ValueTable, vreg: VReg, mentions: impl Iterator<Item = Point>) {
+    /// A value of a class that is live nowhere.
+    fn blank(&self, class: Class) -> ValueInfo {
         let (function, target) = (self.function, self.function.target());
-        let class = function[vreg].class;
-        let (first_stretch, first_occurrence) = (values.stretches.len(), values.occurrences.len());
-        let is_in_round = self.options.allocates(class);
-        let mut mentions = mentions.filter(|_| is_in_round).peekable();
-        if mentions.peek().is_some() {
-            self.find_stretches(vreg, &mut values.stretches);
-        }
-        let stretches = &values.stretches[first_stretch..];
-        for point in mentions {
-            self.add_mention(vreg, point, stretches, &mut values.occurrences, first_occurrence);
-        }
-        let occurrences = &mut values.occurrences[first_occurrence..];
-        let remat = folding::find(function, self.options, self.fixed, vreg, occurrences);
-        if remat.is_some() {
-            // Rematerialising it writes every lane, so none is free for other values.
-            let all = target.lanes(class);
-            values.stretches[first_stretch..].iter_mut().for_each(|stretch| stretch.lanes = all);
-        }
-        let stretches = &values.stretches[first_stretch..];
-        let aliases: Vec<_> = self.aliases(occurrences).collect();
-        if !aliases.is_empty() {
-            values.aliases[vreg] = aliases;
-        }
-        let use_weight = occurrences.iter().map(|it| it.frequency).sum();
         let elements = target.grains(class).len();
-        values.data.push(ValueInfo {
+        ValueInfo {
             class,
-            is_in_round,
+            is_in_round: self.options.allocates(class),
             order: function.machine.order(class),
-            stretches: first_stretch as u32..values.stretches.len() as u32,
-            occurrences: first_occurrence as u32..values.occurrences.len() as u32,
-            length: stretches.iter().map(|stretch| stretch.span.len()).sum(),
+            stretches: 0..0,
+            occurrences: 0..0,
+            aliases: 0..0,
+            length: 0,
             elements: elements as u32,
             prices: self.options.cost_model.class(function, class),
             lanes_per_element: target.lanes(class).len() as f64 / elements as f64,
             moves: target.class(class).moves,
-            crosses_call: stretches.iter().any(|stretch| self.fixed.has_call(stretch.span)),
+            crosses_call: false,
             spill_cost: 0.0,
-            use_weight,
-            remat,
+            use_weight: 0.0,
+            remat: None,
             derivation: None,
-            wider_order: wider_order(function, class)
-                .filter(|_| remat.is_none())
-                .unwrap_or_default(),
-        });
+            wider_order: wider_order(function, class).unwrap_or_default(),
+        }
+    }
+
+    /// Fills in the newest value.
+    fn add(&mut self, values: &mut ValueTable, vreg: VReg, accesses: &[RegAccess]) {
+        let function = self.function;
+        let ValueTable { data, stretches, occurrences, aliases } = values;
+        let (first_stretch, first_occurrence) = (stretches.len(), occurrences.len());
+        let data = &mut data[vreg.as_u32() as usize];
+        self.find_stretches(vreg, stretches);
+        for accesses in accesses.chunk_by(|a, b| a.index().base() == b.index().base()) {
+            self.add_mention(
+                data,
+                accesses,
+                &stretches[first_stretch..],
+                occurrences,
+                first_occurrence,
+            );
+        }
+        data.stretches = first_stretch as u32..stretches.len() as u32;
+        data.occurrences = first_occurrence as u32..occurrences.len() as u32;
+        let (stretches, occurrences) =
+            (&mut stretches[first_stretch..], &mut occurrences[first_occurrence..]);
+        data.remat = folding::find(function, self.options, self.fixed, vreg, occurrences);
+        if data.remat.is_some() {
+            // Rematerialising it writes every lane, so none is free for other values.
+            let all = function.target().lanes(data.class);
+            stretches.iter_mut().for_each(|stretch| stretch.lanes = all);
+            data.wider_order = &[];
+        }
+        data.aliases.start = aliases.len() as u32;
+        aliases.extend(self.aliases(occurrences));
+        data.aliases.end = aliases.len() as u32;
+        data.length = stretches.iter().map(|stretch| stretch.span.len()).sum();
+        data.crosses_call = stretches.iter().any(|stretch| self.fixed.has_call(stretch.span));
+        data.use_weight = occurrences.iter().map(|it| it.frequency).sum();
         self.price_occurrences(values, vreg, first_occurrence);
     }
 
@@ -125,7 +142,7 @@ impl ValueBuilder<'_> {
         values.data[vreg.as_u32() as usize].spill_cost = spill_cost;
     }
 
-    fn find_stretches(&self, vreg: VReg, stretches: &mut Vec<Stretch>) {
+    fn find_stretches(&mut self, vreg: VReg, stretches: &mut Vec<Stretch>) {
         let (target, class) = (self.function.target(), self.function[vreg].class);
         let first = stretches.len();
         let mut push = |span: Span, lanes| match stretches[first..].last_mut() {
@@ -139,35 +156,27 @@ impl ValueBuilder<'_> {
             let segments = subranges.flat_map(|subrange| subrange.segments);
             return segments.for_each(|&it| push(Span::of_segment(it), target.lanes(class)));
         }
-        let mut changes = Vec::new();
-        for subrange in subranges {
-            for span in subrange.segments.iter().map(|&segment| Span::of_segment(segment)) {
-                changes.extend([(span.start, subrange.lanes), (span.end, subrange.lanes)]);
+        overlay(subranges, &mut self.changes, |segment, lanes| {
+            // Points are coarser than slots, so a segment may have none.
+            if !Span::of_segment(segment).is_empty() {
+                push(Span::of_segment(segment), round_up(target, class, lanes));
             }
-        }
-        // Each end of a segment toggles its lanes, and subranges share no lane.
-        changes.sort_unstable();
-        let mut live = Lanes::NONE;
-        for pair in changes.windows(2) {
-            live = Lanes(live.0 ^ pair[0].1.0);
-            if pair[0].0 < pair[1].0 && !live.is_empty() {
-                push(Span::new(pair[0].0, pair[1].0), round_up(target, class, live));
-            }
-        }
+        });
     }
 
-    /// Adds the occurrences of `vreg` in the instruction at `early`. Those from `first` on are
+    /// Adds the occurrences for one instruction's accesses to a value. Those from `first` on are
     /// its earlier ones.
     fn add_mention(
         &self,
-        vreg: VReg,
-        early: Point,
+        value: &ValueInfo,
+        accesses: &[RegAccess],
         stretches: &[Stretch],
         occurrences: &mut Vec<Occurrence>,
         first: usize,
     ) {
+        let (vreg, early) = (accesses[0].vreg, Point::of_slot(accesses[0].index().base()));
         let inst = self.timeline.inst_at(early).expect("a mention is in an instruction");
-        let access = self.access(vreg, &self.function[inst], early, stretches);
+        let access = self.access(value, inst, accesses, early, stretches);
         let zone = self.timeline.zone(early);
         let plain = Occurrence {
             inst,
@@ -181,18 +190,18 @@ impl ValueBuilder<'_> {
         };
         // A result stays where it is until there is room for a spill.
         let written = Span::new(access.written_at, zone.end);
-        let new: SmallVec<[Occurrence; 2]> = match (access.reads.is_empty(), access.writes) {
+        let (read, write) = match (access.reads.is_empty(), access.writes) {
             (true, Lanes::NONE) => return,
-            (false, Lanes::NONE) => [plain].into_iter().collect(),
+            (false, Lanes::NONE) => (Some(plain), None),
             (_, writes) if access.is_joined => {
-                [Occurrence { span: zone, writes, ..plain }].into_iter().collect()
+                (None, Some(Occurrence { span: zone, writes, ..plain }))
             }
             (no_reads, writes) => {
                 let write = Occurrence { span: written, reads: Lanes::NONE, writes, ..plain };
-                [plain, write].into_iter().skip(no_reads.into()).collect()
+                ((!no_reads).then_some(plain), Some(write))
             }
         };
-        for occurrence in new {
+        for occurrence in read.into_iter().chain(write) {
             match occurrences[first..].last_mut() {
                 // Terminators have no boundary between them, so their needs become one.
                 Some(last) if last.span.overlaps(occurrence.span) => {
@@ -200,43 +209,49 @@ impl ValueBuilder<'_> {
                     last.reads |= occurrence.reads - last.writes;
                     last.writes |= occurrence.writes;
                 }
-                _ => {
-                    occurrences.push(Occurrence { partner: self.partner(vreg, inst), ..occurrence })
-                }
+                _ => occurrences
+                    .push(Occurrence { partner: self.partner(vreg, value, inst), ..occurrence }),
             }
         }
     }
 
     fn access(
         &self,
-        vreg: VReg,
-        data: &InstData,
+        value: &ValueInfo,
+        inst: Inst,
+        accesses: &[RegAccess],
         early: Point,
         stretches: &[Stretch],
     ) -> InstAccess {
         let (function, target) = (self.function, self.function.target());
-        let class = function[vreg].class;
+        let (class, all) = (value.class, target.lanes(value.class));
         let (mut reads, mut writes, mut keeps_rest) = (Lanes::NONE, Lanes::NONE, false);
-        let (mut written_at, mut is_tied) = (early.late(), false);
-        for operand in data.regs().filter(|operand| operand.vreg() == Some(vreg)) {
-            if operand.is_def() {
-                keeps_rest |= !operand.subreg.is_whole() && !operand.is_undef();
-                writes |= function.written_lanes(operand);
-                written_at = if operand.is_early_clobber() { early } else { written_at };
-            } else if operand.is_read() {
-                reads |= function.lanes(operand);
-                is_tied |= operand.tied_to.is_some();
+        let mut written_at = early.late();
+        for access in accesses {
+            let lanes = if access.subreg.is_whole() { all } else { access.touched_lanes(function) };
+            *(if access.is_write() { &mut writes } else { &mut reads }) |= lanes;
+            keeps_rest |= access.is_partial_write();
+            if access.flags.contains(RegFlags::DEF | RegFlags::EARLY_CLOBBER) {
+                written_at = early;
             }
         }
+        if writes == all && reads.is_empty() {
+            return InstAccess { reads, writes, written_at, is_joined: false };
+        }
         let live_before = lanes_at(stretches, early.previous()) & lanes_at(stretches, early);
-        let all = target.lanes(class);
-        let follows_lanes = self.intervals.precision() == Precision::Lanes;
-        let rounded = |lanes: Lanes| {
-            if follows_lanes || lanes.is_empty() { round_up(target, class, lanes) } else { all }
+        let follows_lanes = value.elements > 1 && self.intervals.precision() == Precision::Lanes;
+        let rounded = |lanes: Lanes| match lanes {
+            Lanes::NONE => lanes,
+            _ if follows_lanes => round_up(target, class, lanes),
+            _ => all,
         };
         if writes == all || writes.is_empty() {
             let reads = rounded(reads) & live_before;
-            let is_joined = !reads.is_empty() && (is_tied || written_at == early);
+            let is_tie =
+                |it: &RegOperand| it.tied_to.is_some() && it.vreg() == Some(accesses[0].vreg);
+            let is_joined = !reads.is_empty()
+                && !writes.is_empty()
+                && (written_at == early || function[inst].reads().any(is_tie));
             return InstAccess { reads, writes, written_at, is_joined };
         }
         // The rest of an element that is partly written must be in the register beforehand.
@@ -250,7 +265,7 @@ impl ValueBuilder<'_> {
         }
     }
 
-    fn partner(&self, vreg: VReg, inst: Inst) -> Option<Partner> {
+    fn partner(&self, vreg: VReg, value: &ValueInfo, inst: Inst) -> Option<Partner> {
         let (to, from) = self.function[inst].as_copy()?;
         let (own, theirs) = if to.vreg() == Some(vreg) { (to, from) } else { (from, to) };
         let first_lane = |it: &RegOperand| self.function.lanes(it).0.trailing_zeros() as u8;
@@ -258,8 +273,7 @@ impl ValueBuilder<'_> {
             reg: theirs.reg,
             their_lane: first_lane(&theirs),
             own_lane: first_lane(&own),
-            price: self.options.cost_model.class(self.function, self.function[vreg].class).copy
-                * f64::from(self.function.moves(&to, &from)),
+            price: value.prices.copy * f64::from(self.function.moves(&to, &from)),
         })
     }
 

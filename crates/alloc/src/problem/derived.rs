@@ -1,4 +1,4 @@
-//! ValueTable that are a cheap function of one other value, such as the address of a field.
+//! Values that are a cheap function of one other value, such as the address of a field.
 //!
 //! Wherever that *base* is in a register, such a value is rematerialised instead of reloaded. Unlike a
 //! constant it still needs a slot, for the places where the base is not at hand.

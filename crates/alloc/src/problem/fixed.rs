@@ -11,8 +11,7 @@ pub(crate) struct FixedRegs {
     target: &'static Target,
     /// Where each cell is live.
     live: Vec<PointSet>,
-    /// Where each cell is written.
-    written: Vec<PointSet>,
+    intervals: FixedIntervals,
     /// The cells that are live somewhere.
     pub cells: Vec<Cell>,
     /// The late points of the calls with each mask.
@@ -20,15 +19,13 @@ pub(crate) struct FixedRegs {
 }
 
 impl FixedRegs {
-    pub fn new(function: &Function, intervals: &FixedIntervals) -> FixedRegs {
+    pub fn new(function: &Function, intervals: FixedIntervals) -> FixedRegs {
         let target = function.target();
         let mut live = vec![PointSet::default(); target.cell_count()];
-        let mut written = live.clone();
         for &cell in intervals.cells() {
             // Backwards, so that each set grows once.
             for span in intervals.segments(cell).iter().rev().map(|&it| Span::of_segment(it)) {
                 live[cell.index()].insert(span);
-                written[cell.index()].insert(Span::at(span.start));
             }
         }
         let mut calls: Vec<(RegMask, PointSet)> = Vec::new();
@@ -39,7 +36,7 @@ impl FixedRegs {
             });
             calls[at].1.insert(Span::at(Point::of_slot(index)));
         }
-        FixedRegs { target, live, written, cells: intervals.cells().to_vec(), calls }
+        FixedRegs { target, live, cells: intervals.cells().to_vec(), intervals, calls }
     }
 
     #[inline]
@@ -53,10 +50,16 @@ impl FixedRegs {
 
     /// The points from a write of `reg` at `start` up to `limit`, or until it is written again.
     pub fn unwritten_from(&self, reg: PReg, start: Point, limit: Point) -> Span {
-        let later = Span::new(start.next(), limit);
-        let cells = self.target.cells(reg).iter();
-        let writes = cells.filter_map(|cell| self.written[cell.index()].first_in(later));
-        Span::new(start, writes.min().unwrap_or(limit))
+        // Every write starts a segment.
+        let next_write = |&cell: &Cell| {
+            let segments = self.intervals.segments(cell);
+            let next = segments.partition_point(|it| Point::of_slot(it.start) <= start);
+            Some(Point::of_slot(segments.get(next)?.start))
+        };
+        Span::new(
+            start,
+            self.target.cells(reg).iter().filter_map(next_write).fold(limit, Point::min),
+        )
     }
 
     /// The sets of points at which the code uses or clobbers any of `reg`.

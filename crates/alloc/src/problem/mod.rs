@@ -10,9 +10,7 @@ mod values;
 
 use std::sync::Arc;
 
-use ralab_live::{
-    Cfg, CfgInfo, FixedIntervals, FlowCache, LiveIntervals, Loops, Precision, SlotIndexes,
-};
+use ralab_live::{Accesses, Cfg, CfgInfo, FlowCache, LiveIntervals, Loops, Precision, SlotIndexes};
 use ralab_mir::{Function, VReg};
 use ralab_target::{OpcodeFlags, PReg, Target};
 
@@ -47,11 +45,15 @@ impl<'a> Problem<'a> {
         let (flow, model) = (cache.get(function), options.cost_model.as_ref());
         let (cfg, frequencies) = (flow.cfg(), flow.frequencies(function));
         let slots = SlotIndexes::compute(function);
-        let precision = Precision::lanes(options.lanes && options.partial_spills);
-        let intervals = LiveIntervals::compute(function, cfg, &slots, precision);
-        let timeline = Timeline::new(function, cfg, frequencies, model);
-        let fixed = FixedRegs::new(function, &FixedIntervals::compute(function, &slots));
-        let values = values::ValueTable::new(function, options, &timeline, &intervals, &fixed);
+        let (accesses, fixed) = Accesses::with_fixed(function, &slots);
+        let intervals = match options.lanes && options.partial_spills {
+            true => LiveIntervals::of_elements(function, cfg, &accesses),
+            false => LiveIntervals::from_accesses(function, cfg, &accesses, Precision::Whole),
+        };
+        let timeline = Timeline::new(function, slots, cfg, frequencies, model);
+        let fixed = FixedRegs::new(function, fixed);
+        let values =
+            values::ValueTable::new(function, options, &timeline, &accesses, &intervals, &fixed);
         let (cache, prices) = (cache.clone(), RegisterPrices::new(function, model));
         Problem { function, options, cache, flow, prices, timeline, fixed, values }
     }

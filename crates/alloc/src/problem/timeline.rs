@@ -1,7 +1,7 @@
 //! The blocks and instructions in layout order, and the places between them that can take code.
 
 use ralab_cost::CostModel;
-use ralab_live::{Cfg, Frequencies};
+use ralab_live::{Cfg, Frequencies, SlotIndexes};
 use ralab_mir::{Block, Function, Inst, RegOperand, SecondaryMap};
 use smallvec::SmallVec;
 
@@ -16,14 +16,10 @@ const LEAST_FREQUENCY: f64 = 1e-9;
 /// an instruction that code may be put before. There is none between terminators, or before the
 /// label of a landing pad.
 pub struct Timeline {
-    steps: Vec<StepInfo>,
+    slots: SlotIndexes,
+    /// For each step, whether it starts at a boundary.
+    boundaries: Vec<bool>,
     blocks: SecondaryMap<Block, BlockInfo>,
-}
-
-struct StepInfo {
-    block: Block,
-    inst: Option<Inst>,
-    is_boundary: bool,
 }
 
 #[derive(Clone, Default)]
@@ -62,13 +58,15 @@ pub(crate) enum EdgePlace {
 impl Timeline {
     pub(super) fn new(
         function: &Function,
+        slots: SlotIndexes,
         cfg: &Cfg,
         frequencies: &Frequencies,
         model: &dyn CostModel,
     ) -> Timeline {
-        let steps = Vec::with_capacity(function.insts.len() + function.layout.len());
-        let mut this =
-            Timeline { steps, blocks: SecondaryMap::with_capacity(function.blocks.len()) };
+        let boundaries = vec![true; Point::of_slot(slots.end()).step()];
+        let mut blocks = SecondaryMap::new();
+        blocks.resize(function.blocks.len());
+        let mut this = Timeline { slots, boundaries, blocks };
         for &block in &function.layout {
             let weight = model.block_weight(function, block, frequencies.block(block));
             this.add_block(function, block, weight);
@@ -81,16 +79,13 @@ impl Timeline {
     }
 
     fn add_block(&mut self, function: &Function, block: Block, frequency: f64) {
-        let start = self.end();
-        let open = function.first_insertion_point(block)..=function.first_terminator(block);
-        self.steps.push(StepInfo { block, inst: None, is_boundary: true });
-        for (position, &inst) in function[block].insts.iter().enumerate() {
-            if !function[inst].bundled {
-                let is_boundary = open.contains(&position);
-                self.steps.push(StepInfo { block, inst: Some(inst), is_boundary });
-            }
+        let insts = &function[block].insts;
+        let labels = &insts[..function.first_insertion_point(block)];
+        let later_terminators = insts.iter().skip(function.first_terminator(block) + 1);
+        for &inst in labels.iter().chain(later_terminators).filter(|&&it| !function[it].bundled) {
+            self.boundaries[Point::of_slot(self.slots.inst(inst)).step()] = false;
         }
-        self.blocks[block].span = Span::new(start, self.end());
+        self.blocks[block].span = Span::of_segment(self.slots.block(block));
         self.blocks[block].frequency = frequency.max(LEAST_FREQUENCY);
     }
 
@@ -108,9 +103,7 @@ impl Timeline {
         let end_is_private = ordinary.count() == 1 && !terminators_use_registers(function, from);
         for (to, frequency) in frequencies.edges(function, from) {
             let early = function.early_exit(from, to).map(|position| {
-                let before = function[from].insts[..=position].iter();
-                let steps = before.filter(|&&inst| !function[inst].bundled).count();
-                Point::of_step(span.start.step() + steps).late()
+                Point::of_slot(self.slots.inst(function[from].insts[position])).late()
             });
             // An `asm goto` may also fall through to its own target.
             let both_ways = early.is_some() && function.branches_to(from, to);
@@ -146,7 +139,7 @@ impl Timeline {
 
     /// The first point after the code.
     pub fn end(&self) -> Point {
-        Point::of_step(self.steps.len())
+        Point::of_slot(self.slots.end())
     }
 
     /// The points of a block.
@@ -161,29 +154,29 @@ impl Timeline {
 
     /// The block that a point is in.
     pub fn block_at(&self, point: Point) -> Block {
-        self.steps[point.step()].block
+        self.slots.block_at(point.slot())
     }
 
     /// The instruction that a point belongs to, unless it is the start of a block.
     pub fn inst_at(&self, point: Point) -> Option<Inst> {
-        self.steps[point.step()].inst
+        self.slots.inst_at(point.slot())
     }
 
     /// Whether a value can change its place just before this point.
     pub fn is_boundary(&self, point: Point) -> bool {
-        point == point.early() && self.steps.get(point.step()).is_none_or(|step| step.is_boundary)
+        point == point.early() && self.boundaries.get(point.step()) != Some(&false)
     }
 
     /// The last boundary that is not after a point.
     pub fn boundary_before(&self, point: Point) -> Point {
-        let step = self.steps[..=point.step()].iter().rposition(|step| step.is_boundary);
+        let step = self.boundaries[..=point.step()].iter().rposition(|&it| it);
         Point::of_step(step.expect("the entry starts with a boundary"))
     }
 
     /// The first boundary that is not before a point.
     pub fn boundary_after(&self, point: Point) -> Point {
         let first = point.next().step();
-        let skipped = self.steps[first..].iter().take_while(|step| !step.is_boundary).count();
+        let skipped = self.boundaries[first..].iter().take_while(|&&it| !it).count();
         Point::of_step(first + skipped)
     }
 
@@ -203,8 +196,8 @@ impl Timeline {
 
     /// Every instruction with its early point and block.
     pub(crate) fn insts(&self) -> impl Iterator<Item = (Point, Block, Inst)> {
-        let steps = self.steps.iter().enumerate();
-        steps.filter_map(|(at, step)| Some((Point::of_step(at), step.block, step.inst?)))
+        let points = (0..self.boundaries.len()).map(Point::of_step);
+        points.filter_map(|it| Some((it, self.block_at(it), self.inst_at(it)?)))
     }
 }
 

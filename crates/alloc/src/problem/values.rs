@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use ralab_cost::ClassPrices;
-use ralab_mir::{Inst, Reg, SecondaryMap, VReg};
+use ralab_mir::{Inst, Reg, VReg};
 use ralab_target::{Class, Lanes, PReg, Target};
 
 use super::derived::Derivation;
@@ -69,6 +69,7 @@ pub(super) struct ValueInfo {
     pub order: &'static [PReg],
     pub stretches: Range<u32>,
     pub occurrences: Range<u32>,
+    pub aliases: Range<u32>,
     pub length: u32,
     pub elements: u32,
     pub prices: ClassPrices,
@@ -88,7 +89,7 @@ pub(super) struct ValueTable {
     pub stretches: Vec<Stretch>,
     pub occurrences: Vec<Occurrence>,
     /// Where a fixed register holds a copy of a value, so that the value may be in it too.
-    pub aliases: SecondaryMap<VReg, Vec<(Span, PReg, u8)>>,
+    pub aliases: Vec<(Span, PReg, u8)>,
 }
 
 impl Occurrence {
@@ -248,7 +249,7 @@ impl<'a> Value<'a> {
 
     /// Spans over which a fixed register equals the value's lanes from the given one up.
     pub(crate) fn aliases(self) -> &'a [(Span, PReg, u8)] {
-        &self.all.aliases[self.vreg]
+        &self.all.aliases[self.data.aliases.start as usize..self.data.aliases.end as usize]
     }
 
     /// How many registers these lanes take. The elements of a tuple are equal in size.

@@ -3,9 +3,9 @@
 //! The pass also drops the copies and added instructions whose results turn out to be dead, and
 //! stores straight from the source of a copy that only feeds a spill.
 
-use bitvec::prelude::*;
-use ralab_mir::{Block, EntityRef, Function, Inst, InstData, RegFlags, RegOperand};
-use ralab_target::{Machine, OpcodeFlags, PReg, Target};
+use ralab_live::LiveUnits;
+use ralab_mir::{Block, EntityRef, Function, Inst, RegFlags};
+use ralab_target::{OpcodeFlags, PReg};
 
 /// Instructions from index `first_added` on, and slots from `first_slot` on, were made by the
 /// rewriter.
@@ -15,20 +15,17 @@ pub(super) fn set(
     first_slot: usize,
     removes_dead: bool,
 ) {
-    let target = function.target();
-    let mut live =
-        Live { target, machine: function.machine, units: bitvec![0; target.unit_count()] };
+    let mut live = LiveUnits::new(function.machine);
     for at in 0..function.layout.len() {
         let block = function.layout[at];
-        live.units.fill(false);
+        live.start_at_end(function, block);
         let exits = early_exits(function, block);
-        function.successors(block).for_each(|successor| live.enter(function, successor));
         let mut kept: Vec<Inst> = Vec::with_capacity(function[block].insts.len());
         for inst in std::mem::take(&mut function[block].insts).into_iter().rev() {
             exits
                 .iter()
                 .filter(|exit| exit.0 == inst)
-                .for_each(|exit| live.enter(function, exit.1));
+                .for_each(|exit| live.add_live_ins(function, exit.1));
             let data = &function[inst];
             let is_ours = inst.index() >= first_added
                 || data.slot_access.is_some_and(|it| it.slot.index() >= first_slot)
@@ -37,18 +34,18 @@ pub(super) fn set(
             // The uses of a later round's registers stay as they are.
             let is_settled = || !data.bundled && data.regs().all(|it| it.vreg().is_none());
             if removes_dead && is_ours && is_settled() && !function.has_effects(inst) {
-                if data.defs().all(|result| !live.needs(result)) {
+                if data.defs().all(|result| !live.is_live(result)) {
                     continue;
                 }
                 if let Some(&next) = kept.last()
                     && let Some(copied) = forward_into_spill(function, inst, next, first_slot)
                 {
-                    live.set(copied, false);
-                    live.step(&mut function[next]);
+                    live.remove(copied);
+                    live.step_back(&mut function[next]);
                     continue;
                 }
             }
-            live.step(&mut function[inst]);
+            live.step_back(&mut function[inst]);
             kept.push(inst);
         }
         kept.reverse();
@@ -93,52 +90,4 @@ fn forward_into_spill(
     }
     function[next].operands[at] = from.into();
     Some(copied)
-}
-
-struct Live {
-    target: &'static Target,
-    machine: &'static Machine,
-    units: BitVec,
-}
-
-impl Live {
-    fn enter(&mut self, function: &Function, block: Block) {
-        function[block].live_ins.iter().for_each(|live_in| self.set(live_in.0, true));
-    }
-
-    fn set(&mut self, reg: PReg, is_live: bool) {
-        self.target.units(reg).iter().for_each(|unit| self.units.set(unit.index(), is_live));
-    }
-
-    fn needs(&self, operand: &RegOperand) -> bool {
-        operand.preg().is_none_or(|reg| {
-            let zeroed = if operand.is_def() { self.target.zeroed_units(reg) } else { &[] };
-            let mut units = self.target.units(reg).iter().chain(zeroed);
-            self.machine.is_reserved(reg) || units.any(|unit| self.units[unit.index()])
-        })
-    }
-
-    /// Goes from after an instruction to before it.
-    fn step(&mut self, data: &mut InstData) {
-        let machine = self.machine;
-        let tracked =
-            |operand: &RegOperand| operand.preg().filter(|&reg| !machine.is_reserved(reg));
-        for result in data.regs_mut().filter(|it| it.is_def() && tracked(it).is_some()) {
-            result.flags.set(RegFlags::DEAD, !self.needs(result));
-        }
-        for reg in data.defs().filter_map(tracked) {
-            self.set(reg, false);
-            self.target
-                .zeroed_units(reg)
-                .iter()
-                .for_each(|unit| self.units.set(unit.index(), false));
-        }
-        for input in data.regs_mut().filter(|operand| !operand.is_def()) {
-            let Some(reg) = tracked(input) else { continue };
-            input.flags.set(RegFlags::KILLED, input.is_read() && !self.needs(input));
-            if input.is_read() {
-                self.set(reg, true);
-            }
-        }
-    }
 }

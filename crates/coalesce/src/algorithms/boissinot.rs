@@ -14,15 +14,14 @@
 //! lookup decides alone. The paper's last pass, which shares equal copies, is the joiner's removal
 //! of redundant ones.
 
-use ralab_live::{Dominators, Slot, SlotIndex};
+use ralab_live::{Dominators, SegmentStart, Slot, SlotIndex, ValueSegment};
 use ralab_mir::{Block, VReg};
 use ralab_target::Lanes;
 
 use super::until_settled;
-use crate::flow::{Span, Start};
 use crate::{CoalesceError, Coalescer, Joiner, Plan, Refusal};
 
-/// The walk is made if the two classes have at most this many registers and spans of life together.
+/// The walk is made if the two classes have at most this many registers and segments of life together.
 const WALK_LIMIT: usize = 192;
 
 pub(super) struct Boissinot;
@@ -37,7 +36,7 @@ impl Coalescer for Boissinot {
     }
 
     fn coalesce(&self, joiner: &mut Joiner<'_>) -> Result<(), CoalesceError> {
-        let dominators = Dominators::compute(joiner.flow.info.cfg());
+        let dominators = Dominators::compute(joiner.analysis.info.cfg());
         until_settled(joiner, joiner.affinities(), |joiner, copy| {
             if !joiner.is_joined(copy)
                 && let Ok(plan) = joiner.plan(copy, &joiner.copy(copy).source)
@@ -51,7 +50,7 @@ impl Coalescer for Boissinot {
 }
 
 #[derive(Clone, Copy)]
-struct Definition {
+struct ValueDef {
     vreg: VReg,
     /// Which class it is in.
     side: usize,
@@ -62,7 +61,7 @@ struct Definition {
 }
 
 struct Ancestor {
-    definition: Definition,
+    definition: ValueDef,
     /// For each class, the nearest entry of the stack from it, this one included.
     nearest: [Option<usize>; 2],
     /// The nearest entry from its own class that is alive where it is defined.
@@ -71,7 +70,8 @@ struct Ancestor {
 
 fn walk(joiner: &Joiner<'_>, dominators: &Dominators, plan: &Plan) -> Result<(), Refusal> {
     let members = plan.webs().into_iter().flat_map(|web| joiner.members(web));
-    let sizes = members.take(WALK_LIMIT + 1).map(|&vreg| 1 + joiner.flow.spans.of(vreg).len());
+    let sizes =
+        members.take(WALK_LIMIT + 1).map(|&vreg| 1 + joiner.analysis.live.segments.of(vreg).len());
     if sizes.sum::<usize>() > WALK_LIMIT {
         return Ok(());
     }
@@ -84,12 +84,14 @@ fn walk(joiner: &Joiner<'_>, dominators: &Dominators, plan: &Plan) -> Result<(),
         let mut nearest = stack.last().map_or([None; 2], |top| top.nearest);
         let alive = |side: usize| {
             let chain = std::iter::successors(nearest[side], |&at| stack[at].intersecting);
-            chain
-                .filter_map(|at| Some((at, span_at(joiner, &stack[at].definition, definition.at)?)))
+            chain.filter_map(|at| {
+                Some((at, segment_at(joiner, &stack[at].definition, definition.at)?))
+            })
         };
-        let own = span_at(joiner, &definition, definition.at).expect("a definition starts a span");
+        let own =
+            segment_at(joiner, &definition, definition.at).expect("a definition starts a segment");
         for (_, other) in alive(1 - definition.side).take(Lanes::LIMIT) {
-            let lanes = own.differences(&other, &joiner.flow.values);
+            let lanes = own.differences(&other, &joiner.analysis.live.numbers);
             if !lanes.is_empty() {
                 return Err(Refusal::Interference {
                     at: definition.at,
@@ -98,7 +100,8 @@ fn walk(joiner: &Joiner<'_>, dominators: &Dominators, plan: &Plan) -> Result<(),
                 });
             }
         }
-        let is_another = |it: &(usize, Span)| stack[it.0].definition.vreg != definition.vreg;
+        let is_another =
+            |it: &(usize, ValueSegment)| stack[it.0].definition.vreg != definition.vreg;
         let intersecting = alive(definition.side).find(is_another).map(|it| it.0);
         nearest[definition.side] = Some(stack.len());
         stack.push(Ancestor { definition, nearest, intersecting });
@@ -107,20 +110,20 @@ fn walk(joiner: &Joiner<'_>, dominators: &Dominators, plan: &Plan) -> Result<(),
 }
 
 /// The reachable definitions of both classes, in a preorder of the dominator tree.
-fn definitions(joiner: &Joiner<'_>, dominators: &Dominators, plan: &Plan) -> Vec<Definition> {
-    let flow = &joiner.flow;
+fn definitions(joiner: &Joiner<'_>, dominators: &Dominators, plan: &Plan) -> Vec<ValueDef> {
+    let analysis = &joiner.analysis;
     let mut all = Vec::new();
     for (side, (web, within)) in plan.webs().into_iter().zip(plan.lanes()).enumerate() {
         for &vreg in joiner.members(web) {
             let lanes = within.deposit(joiner.place(vreg).lanes);
-            for span in flow.spans.of(vreg) {
-                let (at, block) = (span.start, flow.slots.block_at(span.start));
+            for segment in analysis.live.segments.of(vreg) {
+                let (at, block) = (segment.start, analysis.slots.block_at(segment.start));
                 let is_meeting =
-                    at.slot() == Slot::Block && flow.info.cfg().predecessors(block).len() > 1;
-                if flow.info.cfg().is_reachable(block)
-                    && (is_meeting || span.cause != Start::Inherited)
+                    at.slot() == Slot::Block && analysis.info.cfg().predecessors(block).len() > 1;
+                if analysis.info.cfg().is_reachable(block)
+                    && (is_meeting || segment.cause != SegmentStart::Inherited)
                 {
-                    all.push(Definition { vreg, side, lanes, block, at });
+                    all.push(ValueDef { vreg, side, lanes, block, at });
                 }
             }
         }
@@ -130,9 +133,10 @@ fn definitions(joiner: &Joiner<'_>, dominators: &Dominators, plan: &Plan) -> Vec
 }
 
 /// What a definition's register holds at a position, in the lanes of the joined web.
-fn span_at(joiner: &Joiner<'_>, definition: &Definition, at: SlotIndex) -> Option<Span> {
-    let spans = joiner.flow.spans.of(definition.vreg);
-    let span = spans.get(spans.partition_point(|it| it.end <= at)).filter(|it| it.start <= at)?;
-    let [held, frame] = [span.held, span.frame].map(|it| definition.lanes.deposit(it));
-    Some(Span { held, frame, ..*span })
+fn segment_at(joiner: &Joiner<'_>, definition: &ValueDef, at: SlotIndex) -> Option<ValueSegment> {
+    let segments = joiner.analysis.live.segments.of(definition.vreg);
+    let segment =
+        segments.get(segments.partition_point(|it| it.end <= at)).filter(|it| it.start <= at)?;
+    let [held, frame] = [segment.held, segment.frame].map(|it| definition.lanes.deposit(it));
+    Some(ValueSegment { held, frame, ..*segment })
 }

@@ -6,7 +6,8 @@
 //! Departures: the paper starts from a graph that spilling has made simplifiable. Ours may not be,
 //! so the question is whether the joined node simplifies, which on a simplifiable graph is the
 //! same. The paper's further rule for chordal graphs, which merges nodes that no copy relates, is
-//! left out: the joiner only joins along copies.
+//! left out: the joiner only joins along copies. Copies are taken by weight, and again until nothing
+//! changes.
 
 use crate::graph::Problem;
 use crate::{CoalesceError, Coalescer, Joiner, Refusal};

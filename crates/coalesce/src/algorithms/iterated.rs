@@ -7,7 +7,8 @@
 //!
 //! Departures: only the joins are kept, since the allocator colours and spills. The heaviest copy
 //! is tried first, and the node with the lightest copies is frozen first. Degrees are Smith, Ramsey
-//! and Holloway's.
+//! and Holloway's. Only graph files have precoloured nodes: in code, physical registers shorten a
+//! node's list of colours and their copies stay hints, so George's test is never reached there.
 
 use std::collections::BTreeSet;
 
@@ -62,22 +63,22 @@ impl Worklists {
         for (rank, &affinity) in lists.order.iter().enumerate() {
             graph.ends(affinity).into_iter().for_each(|end| _ = lists.open[end].insert(rank));
         }
-        graph.nodes().filter(|&it| graph.find(it) == it).for_each(|node| lists.file(graph, node));
+        graph.nodes().filter(|&it| graph.find(it) == it).for_each(|node| lists.relist(graph, node));
         lists
     }
 
     fn run(mut self, problem: &mut Problem<'_, '_>) -> Vec<Affinity> {
         loop {
-            let graph = &mut problem.graph;
+            let graph = problem.graph();
             if let Some(node) = self.simplify.pop_first() {
-                self.remove(graph, node);
+                self.remove(problem, node);
             } else if let Some(rank) = self.ready.pop_first() {
                 self.coalesce(problem, rank);
             } else if let Some(node) = least(&self.freeze, |it| self.heaviest(graph, it)) {
                 self.freeze(graph, node);
             } else if let Some(node) = least(&self.spill, |it| graph.spill_priority(it)) {
                 self.freeze(graph, node);
-                self.remove(graph, node);
+                self.remove(problem, node);
             } else {
                 return self.joins;
             }
@@ -85,8 +86,8 @@ impl Worklists {
     }
 
     /// Puts a node on the one list where it belongs.
-    fn file(&mut self, graph: &Graph, node: Node) {
-        self.unfile(node);
+    fn relist(&mut self, graph: &Graph, node: Node) {
+        self.unlist(node);
         match (graph.is_trivially_colourable(node), self.open[node].is_empty()) {
             _ if graph.is_precoloured(node) => false,
             (true, true) => self.simplify.insert(node),
@@ -95,35 +96,38 @@ impl Worklists {
         };
     }
 
-    fn unfile(&mut self, node: Node) {
-        let _ =
-            self.simplify.remove(&node) || self.freeze.remove(&node) || self.spill.remove(&node);
+    fn unlist(&mut self, node: Node) {
+        for list in [&mut self.simplify, &mut self.freeze, &mut self.spill] {
+            list.remove(&node);
+        }
     }
 
-    fn remove(&mut self, graph: &mut Graph, node: Node) {
-        self.unfile(node);
-        for neighbour in graph.isolate(node) {
-            self.relieve(graph, neighbour);
+    fn remove(&mut self, problem: &mut Problem<'_, '_>, node: Node) {
+        self.unlist(node);
+        for neighbour in problem.simplify(node) {
+            self.decrement_degree(problem.graph(), neighbour);
         }
     }
 
     /// A node has lost a neighbour. If that makes it insignificant, the tests around it may pass.
-    fn relieve(&mut self, graph: &Graph, node: Node) {
+    fn decrement_degree(&mut self, graph: &Graph, node: Node) {
         if self.spill.contains(&node) && graph.is_trivially_colourable(node) {
             for near in graph.neighbours(node).chain([node]) {
                 self.ready.extend(&self.open[near]);
             }
-            self.file(graph, node);
+            self.relist(graph, node);
         }
     }
 
     fn coalesce(&mut self, problem: &mut Problem<'_, '_>, rank: usize) {
         let affinity = self.order[rank];
         let ends @ [a, b] = problem.graph().ends(affinity);
+        // A neighbour of both ends loses a degree, and each is among those of the smaller end.
         let smaller = ends.into_iter().min_by_key(|&it| problem.graph().neighbours(it).len());
         let shared: Vec<_> =
             smaller.iter().flat_map(|&it| problem.graph().neighbours(it)).collect();
         let result = problem.join_if(affinity, test);
+        // The paper's active moves: it stays open, and is made ready when a degree falls.
         if result.is_err_and(|refusal| !refusal.is_final()) {
             return;
         }
@@ -134,13 +138,13 @@ impl Worklists {
             shared
                 .into_iter()
                 .filter(|it| !ends.contains(it))
-                .for_each(|it| self.relieve(graph, it));
+                .for_each(|it| self.decrement_degree(graph, it));
         }
         self.close(graph, rank);
     }
 
     fn combine(&mut self, graph: &Graph, ends: [Node; 2]) {
-        ends.into_iter().for_each(|end| self.unfile(end));
+        ends.into_iter().for_each(|end| self.unlist(end));
         let mut open = ends.map(|end| std::mem::take(&mut self.open[end]));
         open.sort_by_key(BTreeSet::len);
         let [few, mut many] = open;
@@ -153,7 +157,7 @@ impl Worklists {
         self.ready.remove(&rank);
         for end in graph.ends(self.order[rank]) {
             self.open[end].remove(&rank);
-            self.file(graph, end);
+            self.relist(graph, end);
         }
     }
 

@@ -15,7 +15,7 @@
 use std::cmp::Reverse;
 use std::ops::ControlFlow;
 
-use super::{cheap_source, until_settled};
+use super::until_settled;
 use crate::joiner::{Coverage, Overlap};
 use crate::{CoalesceError, Coalescer, CopyId, Joiner, Plan, Refusal};
 
@@ -63,7 +63,7 @@ impl Coalescer for JoinVals {
 
 impl JoinVals {
     fn fall_back(&self, joiner: &mut Joiner<'_>, copy: CopyId) -> Option<()> {
-        if cheap_source(joiner, copy).is_some() && joiner.rematerialise(copy) {
+        if joiner.cheap_source(copy).is_some() && joiner.rematerialise(copy) {
             return Some(());
         }
         joiner.copy_back_with(copy, self.coverage)
@@ -74,11 +74,13 @@ impl JoinVals {
 fn worklist(joiner: &Joiner<'_>) -> Vec<CopyId> {
     let mut copies = joiner.copies();
     copies.sort_by_cached_key(|&copy| {
-        let (copy, flow) = (joiner.copy(copy), &joiner.flow);
-        let edges = flow.info.cfg().predecessors(copy.block).len()
+        let (copy, analysis) = (joiner.copy(copy), &joiner.analysis);
+        let edges = analysis.info.cfg().predecessors(copy.block).len()
             + joiner.function().successors(copy.block).len();
-        let block =
-            (Reverse((flow.info.loops().depth(copy.block), edges)), flow.slots.block(copy.block));
+        let block = (
+            Reverse((analysis.info.loops().depth(copy.block), edges)),
+            analysis.slots.block(copy.block),
+        );
         (block, copy.alternative.is_some())
     });
     copies

@@ -13,9 +13,6 @@ mod optimistic;
 
 use std::collections::BTreeSet;
 
-use ralab_mir::Inst;
-use ralab_target::OpcodeFlags;
-
 use crate::graph::Node;
 use crate::{Coalescer, CopyId, Joiner, Refusal};
 
@@ -57,12 +54,6 @@ fn until_settled(
             result.is_err_and(|refusal| !refusal.is_final())
         });
     }
-}
-
-/// The instruction that made a copy's value, if repeating it costs no more than a move.
-fn cheap_source(joiner: &Joiner<'_>, copy: CopyId) -> Option<Inst> {
-    let source = joiner.constant_source(copy);
-    source.filter(|&inst| joiner.function().flags(inst).contains(OpcodeFlags::CHEAP))
 }
 
 fn least(nodes: &BTreeSet<Node>, key: impl Fn(Node) -> f64) -> Option<Node> {

@@ -12,11 +12,9 @@
 use std::collections::BTreeSet;
 
 use cranelift_entity::SecondaryMap;
-use ralab_target::{Cell, PReg};
-use rustc_hash::FxHashSet;
+use ralab_target::{Class, PReg};
 
 use super::least;
-use crate::graph::palette::Kind;
 use crate::graph::{Graph, Node, Problem};
 use crate::{CoalesceError, Coalescer, Joiner, Refusal};
 
@@ -32,7 +30,13 @@ impl Coalescer for Optimistic {
     }
 
     fn coalesce(&self, joiner: &mut Joiner<'_>) -> Result<(), CoalesceError> {
-        self.coalesce_graph(&mut Problem::of_function(joiner)?)
+        let has_enough_colours = !joiner.function().target().can_allocate();
+        let mut problem = Problem::of_function(joiner)?;
+        if has_enough_colours {
+            problem.join_all(problem.graph().affinities(), |_, _| Ok(()));
+            return Ok(());
+        }
+        self.coalesce_graph(&mut problem)
     }
 
     fn coalesce_graph(&self, problem: &mut Problem<'_, '_>) -> Result<(), CoalesceError> {
@@ -40,12 +44,12 @@ impl Coalescer for Optimistic {
             let mut joins = problem.graph().affinities();
             problem.join_all(joins.clone(), |_, _| Ok(()));
             joins.retain(|&affinity| problem.is_joined(affinity));
-            (joins, simplify(&mut problem.graph))
+            (joins, simplify(problem))
         });
-        let fates = select(problem.graph(), &groups);
+        let selections = select(problem.graph(), &groups);
         joins.retain(|&affinity| {
-            let [a, b] = problem.graph().ends(affinity).map(|end| fates[end]);
-            let stays = a == b && a != Fate::Deferred;
+            let [a, b] = problem.graph().ends(affinity).map(|end| selections[end]);
+            let stays = a == b && a != Selection::Deferred;
             if !stays {
                 problem.decline(affinity, SPLIT);
             }
@@ -59,13 +63,13 @@ impl Coalescer for Optimistic {
 const SPLIT: Refusal = Refusal::Declined("the joined node got no colour and was split here");
 
 /// A node of the fully joined graph.
-struct Group {
-    kind: Kind,
+struct JoinedNode {
+    class: Class,
     primitives: Vec<Node>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Fate {
+enum Selection {
     #[default]
     Deferred,
     Coloured(PReg),
@@ -73,37 +77,44 @@ enum Fate {
 }
 
 /// Takes the graph apart, and returns its nodes in the order for colouring.
-fn simplify(graph: &mut Graph) -> Vec<Group> {
+fn simplify(problem: &mut Problem<'_, '_>) -> Vec<JoinedNode> {
+    let graph = problem.graph();
     let mut primitives = SecondaryMap::<Node, Vec<Node>>::new();
     graph.nodes().for_each(|node| primitives[graph.find(node)].push(node));
     let free = graph.nodes().filter(|&it| graph.find(it) == it && !graph.is_precoloured(it));
     let (mut easy, mut hard): (BTreeSet<_>, _) =
         free.partition(|&it| graph.is_trivially_colourable(it));
     let mut stack = Vec::new();
-    while let Some(node) = easy.pop_first().or_else(|| least(&hard, |it| graph.spill_priority(it)))
+    while let Some(node) =
+        easy.pop_first().or_else(|| least(&hard, |it| problem.graph().spill_priority(it)))
     {
         hard.remove(&node);
         stack.push(node);
-        for neighbour in graph.isolate(node) {
-            if graph.is_trivially_colourable(neighbour) && hard.remove(&neighbour) {
+        for neighbour in problem.simplify(node) {
+            if problem.graph().is_trivially_colourable(neighbour) && hard.remove(&neighbour) {
                 easy.insert(neighbour);
             }
         }
     }
-    stack.extend(graph.nodes().filter(|&it| graph.is_precoloured(it)));
-    let group =
-        |node| Group { kind: graph.kind(node), primitives: std::mem::take(&mut primitives[node]) };
+    // Precoloured nodes go on top, so that they have their colours first.
+    stack.extend(problem.graph().nodes().filter(|&it| problem.graph().is_precoloured(it)));
+    let group = |node| JoinedNode {
+        class: problem.graph().class(node),
+        primitives: std::mem::take(&mut primitives[node]),
+    };
     stack.into_iter().rev().map(group).collect()
 }
 
 /// Colours the groups on the graph of primitives.
-fn select(graph: &Graph, groups: &[Group]) -> SecondaryMap<Node, Fate> {
-    let mut fates = SecondaryMap::<Node, Fate>::new();
+fn select(graph: &Graph, groups: &[JoinedNode]) -> SecondaryMap<Node, Selection> {
+    let mut selections = SecondaryMap::<Node, Selection>::new();
     for group in groups {
         let fixed = group.primitives.iter().find_map(|&it| graph.fixed_colour(it));
-        if fixed.is_some() || graph.palette.is_unlimited() {
-            let fate = fixed.map_or(Fate::Spilled, Fate::Coloured);
-            group.primitives.iter().for_each(|&node| fates[node] = fate);
+        if let Some(colour) = fixed {
+            group
+                .primitives
+                .iter()
+                .for_each(|&node| selections[node] = Selection::Coloured(colour));
             continue;
         }
         if let [alone] = group.primitives[..]
@@ -112,14 +123,17 @@ fn select(graph: &Graph, groups: &[Group]) -> SecondaryMap<Node, Fate> {
             // Nothing depends on its colour.
             continue;
         }
-        let choices: Vec<_> =
-            group.primitives.iter().map(|&it| choices(graph, &fates, group, it)).collect();
+        let colour =
+            |it| if let Selection::Coloured(reg) = selections[it] { Some(reg) } else { None };
+        let free = |&node: &Node| {
+            graph.free_colours(node, group.class, graph.neighbours(node).filter_map(colour))
+        };
+        let choices: Vec<_> = group.primitives.iter().map(free).collect();
         let takers =
             |reg: PReg| group.primitives.iter().zip(&choices).filter(move |it| it.1.contains(&reg));
         let value = |reg| takers(reg).map(|it| graph.spill_cost(*it.0)).sum::<f64>();
         let mut best: Option<(f64, PReg)> = None;
-        for &reg in graph.palette.registers(graph.palette.kind(group.kind.class, Vec::new())).iter()
-        {
+        for reg in graph.order(group.class) {
             best = best.filter(|it| it.0 >= value(reg)).or(Some((value(reg), reg)));
             if takers(reg).count() == group.primitives.len() {
                 best = Some((f64::INFINITY, reg));
@@ -127,29 +141,12 @@ fn select(graph: &Graph, groups: &[Group]) -> SecondaryMap<Node, Fate> {
             }
         }
         for (&node, choices) in group.primitives.iter().zip(&choices) {
-            fates[node] = match best.filter(|it| choices.contains(&it.1)) {
-                Some((_, reg)) => Fate::Coloured(reg),
-                None if choices.is_empty() => Fate::Spilled,
-                None => Fate::Deferred,
+            selections[node] = match best.filter(|it| choices.contains(&it.1)) {
+                Some((_, reg)) => Selection::Coloured(reg),
+                None if choices.is_empty() => Selection::Spilled,
+                None => Selection::Deferred,
             };
         }
     }
-    fates
-}
-
-/// The registers of its group's class that a primitive could take now.
-fn choices(
-    graph: &Graph,
-    fates: &SecondaryMap<Node, Fate>,
-    group: &Group,
-    node: Node,
-) -> Vec<PReg> {
-    let palette = &graph.palette;
-    let colour = |it| if let Fate::Coloured(reg) = fates[it] { Some(reg) } else { None };
-    let taken: FxHashSet<Cell> =
-        graph.neighbours(node).filter_map(colour).flat_map(|it| palette.cells(it)).collect();
-    let registers =
-        palette.registers(palette.merged(group.kind.class, graph.kind(node), graph.kind(node)));
-    let is_free = |&reg: &PReg| palette.cells(reg).iter().all(|cell| !taken.contains(cell));
-    registers.iter().copied().filter(is_free).collect()
+    selections
 }

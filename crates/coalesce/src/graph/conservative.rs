@@ -6,13 +6,13 @@
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::palette::Census;
+use super::palette::Degrees;
 use super::{Graph, Merge, Node};
 
 impl Graph {
     /// Briggs's test: the merged node is trivially colourable among its significant neighbours.
     pub fn passes_briggs(&self, merge: &Merge) -> bool {
-        let mut significant = Census::default();
+        let mut significant = Degrees::default();
         for node in self.neighbours_after(merge).filter(|&it| self.is_significant_after(merge, it))
         {
             significant.add(self.kind(node).class);
@@ -53,40 +53,40 @@ impl Graph {
             let rename = |it| if it == gone { (!is_double).then_some(merged) } else { Some(it) };
             self.neighbours(node).filter_map(rename).collect()
         };
-        // The region, with each node's neighbours in it. A removed node has no census.
-        let mut region = IndexMap::<Node, Option<Census>, FxBuildHasher>::default();
+        // The region, with each node's neighbours in it. A removed node has no degrees.
+        let mut region = IndexMap::<Node, Option<Degrees>, FxBuildHasher>::default();
         region.insert(merged, None);
         let mut at = 0;
         while let Some((&node, _)) = region.get_index(at) {
-            let mut census = Census::default();
+            let mut degrees = Degrees::default();
             for other in neighbours(node) {
                 if region.contains_key(&other) || self.is_significant_after(merge, other) {
                     region.entry(other).or_default();
-                    census.add(class(other));
+                    degrees.add(class(other));
                 }
             }
-            region[at] = Some(census);
+            region[at] = Some(degrees);
             at += 1;
         }
         let mut pending: Vec<_> = region.keys().rev().copied().collect();
         while let Some(node) = pending.pop() {
-            let Some(census) = &region[&node] else { continue };
-            if node == merged && !is_fixed && self.palette.is_trivial(merge.kind, census) {
+            let Some(degrees) = &region[&node] else { continue };
+            if node == merged && !is_fixed && self.palette.is_trivial(merge.kind, degrees) {
                 return true;
             }
-            if node != merged && self.is_trivial_among(node, census) {
+            if node != merged && self.is_trivial_among(node, degrees) {
                 region[&node] = None;
                 for other in neighbours(node) {
-                    if let Some(Some(census)) = region.get_mut(&other) {
-                        census.remove(class(node));
+                    if let Some(Some(degrees)) = region.get_mut(&other) {
+                        degrees.remove(class(node));
                         pending.push(other);
                     }
                 }
             }
         }
         // A precoloured node is never removed, so all that is around it must be.
-        let is_done = |(&node, census): (&Node, &Option<_>)| {
-            census.is_none() || node == merged || self.is_precoloured(node)
+        let is_done = |(&node, degrees): (&Node, &Option<_>)| {
+            degrees.is_none() || node == merged || self.is_precoloured(node)
         };
         is_fixed && region.iter().all(is_done)
     }
@@ -98,15 +98,15 @@ impl Graph {
     }
 
     fn is_significant_after(&self, merge: &Merge, node: Node) -> bool {
-        let mut census = self.nodes[node].census.clone();
+        let mut degrees = self.nodes[node].degrees.clone();
         let mut is_neighbour = false;
         for end in merge.nodes.into_iter().filter(|&end| self.interfere(node, end)) {
-            census.remove(self.kind(end).class);
+            degrees.remove(self.kind(end).class);
             is_neighbour = true;
         }
         if is_neighbour {
-            census.add(merge.kind.class);
+            degrees.add(merge.kind.class);
         }
-        !self.is_trivial_among(node, &census)
+        !self.is_trivial_among(node, &degrees)
     }
 }

@@ -7,7 +7,7 @@
 mod build;
 mod conservative;
 mod formats;
-pub(crate) mod palette;
+mod palette;
 mod problem;
 
 use std::rc::Rc;
@@ -16,10 +16,10 @@ use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use indexmap::IndexSet;
 use ralab_mir::{Function, Stage, VReg};
 use ralab_target::{Class, PReg};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 pub use self::formats::GraphError;
-use self::palette::{Census, Kind, Palette};
+use self::palette::{Degrees, NodeKind, Palette};
 pub use self::problem::{Merge, Problem};
 use crate::{CoalesceError, Joiner, Options};
 
@@ -36,7 +36,7 @@ entity_impl!(Affinity, "affinity");
 /// An interference graph.
 #[derive(Clone)]
 pub struct Graph {
-    pub(crate) palette: Rc<Palette>,
+    palette: Rc<Palette>,
     nodes: PrimaryMap<Node, NodeData>,
     affinities: PrimaryMap<Affinity, ([Node; 2], f64)>,
     /// The nodes below this have their own number as their colour.
@@ -45,7 +45,7 @@ pub struct Graph {
 
 #[derive(Clone)]
 struct NodeData {
-    kind: Kind,
+    kind: NodeKind,
     register: Option<VReg>,
     /// What spilling it would cost.
     cost: f64,
@@ -53,7 +53,7 @@ struct NodeData {
     parent: Node,
     size: u32,
     neighbours: IndexSet<Node, FxBuildHasher>,
-    census: Census,
+    degrees: Degrees,
 }
 
 impl Graph {
@@ -86,7 +86,7 @@ impl Graph {
             self.nodes[b].neighbours.insert(a);
             for (node, other) in [(a, b), (b, a)] {
                 let class = self.kind(other).class;
-                self.nodes[node].census.add(class);
+                self.nodes[node].degrees.add(class);
             }
         }
     }
@@ -153,7 +153,7 @@ impl Graph {
 
     /// Whether a node gets a register whatever its neighbours take.
     pub fn is_trivially_colourable(&self, node: Node) -> bool {
-        self.is_trivial_among(node, &self.nodes[node].census)
+        self.is_trivial_among(node, &self.nodes[node].degrees)
     }
 
     /// The nodes that are left when trivially colourable ones are removed until there is none,
@@ -175,49 +175,88 @@ impl Graph {
         Graph { palette: Rc::new(palette), nodes, affinities, precoloured: 0 }
     }
 
-    fn add_node(&mut self, kind: Kind, register: Option<VReg>) -> Node {
-        let (parent, (neighbours, census)) = (self.nodes.next_key(), Default::default());
-        self.nodes.push(NodeData { kind, register, cost: 1.0, parent, size: 1, neighbours, census })
+    fn add_node(&mut self, kind: NodeKind, register: Option<VReg>) -> Node {
+        let (parent, (neighbours, degrees)) = (self.nodes.next_key(), Default::default());
+        self.nodes.push(NodeData {
+            kind,
+            register,
+            cost: 1.0,
+            parent,
+            size: 1,
+            neighbours,
+            degrees,
+        })
     }
 
-    pub(crate) fn fixed_colour(&self, node: Node) -> Option<PReg> {
+    /// The colour of a precoloured node.
+    pub fn fixed_colour(&self, node: Node) -> Option<PReg> {
         self.is_precoloured(node).then(|| PReg::new(node.index()))
     }
 
-    pub(crate) fn kind(&self, node: Node) -> Kind {
+    /// A node's register class. In a graph from a file all have the same.
+    pub fn class(&self, node: Node) -> Class {
+        self.kind(node).class
+    }
+
+    /// The colours of a class, best first.
+    pub fn order(&self, class: Class) -> Vec<PReg> {
+        self.palette.registers(self.palette.kind(class, Vec::new())).to_vec()
+    }
+
+    /// The colours of a class that a node can take, if its neighbours have taken these.
+    pub fn free_colours(
+        &self,
+        node: Node,
+        class: Class,
+        taken: impl IntoIterator<Item = PReg>,
+    ) -> Vec<PReg> {
+        let (palette, kind) = (&self.palette, self.kind(node));
+        let taken: FxHashSet<_> = taken.into_iter().flat_map(|it| palette.cells(it)).collect();
+        let is_free = |&reg: &PReg| palette.cells(reg).iter().all(|cell| !taken.contains(cell));
+        palette
+            .registers(palette.merged(class, kind, kind))
+            .iter()
+            .copied()
+            .filter(is_free)
+            .collect()
+    }
+
+    fn kind(&self, node: Node) -> NodeKind {
         self.nodes[node].kind
     }
 
     /// Chaitin's measure: the node with the least is the one to spill.
-    pub(crate) fn spill_priority(&self, node: Node) -> f64 {
+    pub fn spill_priority(&self, node: Node) -> f64 {
         self.nodes[node].cost / self.neighbours(node).len().max(1) as f64
     }
 
-    pub(crate) fn spill_cost(&self, node: Node) -> f64 {
+    /// How often its register is named when the function runs; 1 in a graph from a file.
+    pub fn spill_cost(&self, node: Node) -> f64 {
         self.nodes[node].cost
     }
 
-    fn is_trivial_among(&self, node: Node, neighbours: &Census) -> bool {
+    fn is_trivial_among(&self, node: Node, neighbours: &Degrees) -> bool {
         !self.is_precoloured(node) && self.palette.is_trivial(self.kind(node), neighbours)
     }
 
     /// Takes away a node's edges, and returns the neighbours that it had.
-    pub(crate) fn isolate(&mut self, node: Node) -> IndexSet<Node, FxBuildHasher> {
+    fn isolate(&mut self, node: Node) -> IndexSet<Node, FxBuildHasher> {
         let class = self.kind(node).class;
-        self.nodes[node].census = Census::default();
+        self.nodes[node].degrees = Degrees::default();
         let neighbours = std::mem::take(&mut self.nodes[node].neighbours);
         for &other in &neighbours {
             self.nodes[other].neighbours.swap_remove(&node);
-            self.nodes[other].census.remove(class);
+            self.nodes[other].degrees.remove(class);
         }
         neighbours
     }
 
     /// Makes two nodes one of `kind`, and returns the one that stands for both.
-    fn merge(&mut self, [a, b]: [Node; 2], kind: Kind) -> Node {
+    fn merge(&mut self, [a, b]: [Node; 2], kind: NodeKind) -> Node {
         let rank = |node| (self.is_precoloured(node), self.nodes[node].size);
         let (kept, gone) = if rank(a) >= rank(b) { (a, b) } else { (b, a) };
         let mut neighbours = self.isolate(gone);
+        // Neighbours count a node by its class, so a change of class must pass through them all.
         if self.kind(kept).class != kind.class {
             neighbours.extend(self.isolate(kept));
         }

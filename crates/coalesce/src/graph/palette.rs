@@ -22,23 +22,23 @@ use smallvec::{SmallVec, smallvec};
 
 /// Something fixed that a node is alive together with.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Obstacle {
+pub(crate) enum FixedConflict {
     Cell(Cell),
     Call(RegMask),
 }
 
 /// What decides the registers that a node can take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Kind {
+pub(crate) struct NodeKind {
     pub class: Class,
     obstacles: u32,
 }
 
 /// How many neighbours of each class a node has.
 #[derive(Clone, Default)]
-pub(crate) struct Census(SmallVec<[(Class, u32); 3]>);
+pub(crate) struct Degrees(SmallVec<[(Class, u32); 3]>);
 
-impl Census {
+impl Degrees {
     pub fn add(&mut self, class: Class) {
         match self.0.iter_mut().find(|it| it.0 == class) {
             Some(entry) => entry.1 += 1,
@@ -56,7 +56,7 @@ impl Census {
 }
 
 /// What neighbours of one class can do to a node of another.
-struct Threat {
+struct ClassConflict {
     worst: u32,
     /// The node's registers that they alias, by position in its order.
     reach: BitVec,
@@ -67,27 +67,27 @@ pub(crate) struct Palette {
     /// With none, there is one class of `colours` registers.
     machine: Option<&'static Machine>,
     pub colours: usize,
-    obstacles: RefCell<IndexSet<Vec<Obstacle>, FxBuildHasher>>,
-    registers: RefCell<FxHashMap<Kind, Rc<[PReg]>>>,
-    threats: RefCell<FxHashMap<(Class, Class), Rc<Threat>>>,
+    obstacles: RefCell<IndexSet<Vec<FixedConflict>, FxBuildHasher>>,
+    registers: RefCell<FxHashMap<NodeKind, Rc<[PReg]>>>,
+    conflicts: RefCell<FxHashMap<(Class, Class), Rc<ClassConflict>>>,
 }
 
 impl Palette {
     pub fn new(machine: Option<&'static Machine>, colours: usize) -> Palette {
-        let (obstacles, registers, threats) = Default::default();
-        Palette { machine, colours, obstacles, registers, threats }
+        let (obstacles, registers, conflicts) = Default::default();
+        Palette { machine, colours, obstacles, registers, conflicts }
     }
 
-    pub fn kind(&self, class: Class, mut obstacles: Vec<Obstacle>) -> Kind {
+    pub fn kind(&self, class: Class, mut obstacles: Vec<FixedConflict>) -> NodeKind {
         obstacles.sort_unstable();
         obstacles.dedup();
-        Kind { class, obstacles: self.obstacles.borrow_mut().insert_full(obstacles).0 as u32 }
+        NodeKind { class, obstacles: self.obstacles.borrow_mut().insert_full(obstacles).0 as u32 }
     }
 
     /// The kind of a node of `class` that is made of two others.
-    pub fn merged(&self, class: Class, a: Kind, b: Kind) -> Kind {
+    pub fn merged(&self, class: Class, a: NodeKind, b: NodeKind) -> NodeKind {
         if a.obstacles == b.obstacles {
-            return Kind { class, ..a };
+            return NodeKind { class, ..a };
         }
         let both = [a, b].map(|it| self.obstacles.borrow()[it.obstacles as usize].clone()).concat();
         self.kind(class, both)
@@ -99,7 +99,7 @@ impl Palette {
     }
 
     /// The registers that a node can take, best first.
-    pub fn registers(&self, kind: Kind) -> Rc<[PReg]> {
+    pub fn registers(&self, kind: NodeKind) -> Rc<[PReg]> {
         let list = || {
             let Some(machine) = self.machine else {
                 return (0..self.colours).map(PReg::new).collect();
@@ -107,8 +107,8 @@ impl Palette {
             let (target, obstacles) = (machine.target(), self.obstacles.borrow());
             let avoids = |&reg: &PReg| {
                 obstacles[kind.obstacles as usize].iter().all(|obstacle| match *obstacle {
-                    Obstacle::Cell(cell) => !target.cells(reg).contains(&cell),
-                    Obstacle::Call(mask) => target.preserves(mask, reg),
+                    FixedConflict::Cell(cell) => !target.cells(reg).contains(&cell),
+                    FixedConflict::Call(mask) => target.preserves(mask, reg),
                 })
             };
             machine.order(kind.class).iter().copied().filter(avoids).collect()
@@ -125,7 +125,7 @@ impl Palette {
     }
 
     /// Whether a node gets a register whatever its neighbours take.
-    pub fn is_trivial(&self, kind: Kind, neighbours: &Census) -> bool {
+    pub fn is_trivial(&self, kind: NodeKind, neighbours: &Degrees) -> bool {
         let Some(machine) = self.machine else {
             return neighbours.0.iter().map(|it| it.1 as usize).sum::<usize>() < self.colours;
         };
@@ -133,28 +133,28 @@ impl Palette {
             || self.squeeze(machine, kind.class, neighbours) < self.registers(kind).len()
     }
 
-    fn squeeze(&self, machine: &Machine, class: Class, neighbours: &Census) -> usize {
+    fn squeeze(&self, machine: &Machine, class: Class, neighbours: &Degrees) -> usize {
         let vertex = |&(other, count): &(Class, u32)| {
-            let threat = self.threat(machine, class, other);
-            (threat.worst * count, threat, other)
+            let conflict = self.conflict(machine, class, other);
+            (conflict.worst * count, conflict, other)
         };
         let mut tree: SmallVec<[_; 4]> = neighbours.0.iter().map(vertex).collect();
         tree.sort_by_key(|it| (it.1.bound, it.2));
         let mut total = 0;
         for at in 0..tree.len() {
             let (below, above) = tree.split_at_mut(at + 1);
-            let (raw, threat, _) = &below[at];
-            let covers = |wider: &Threat| {
+            let (raw, conflict, _) = &below[at];
+            let covers = |wider: &ClassConflict| {
                 wider.bound as usize == wider.reach.len()
-                    || threat.reach.iter_ones().all(|reg| wider.reach[reg])
+                    || conflict.reach.iter_ones().all(|reg| wider.reach[reg])
             };
             let parent = above.iter_mut().find(|it| covers(&it.1)).map(|it| &mut it.0);
-            *parent.unwrap_or(&mut total) += threat.bound.min(*raw);
+            *parent.unwrap_or(&mut total) += conflict.bound.min(*raw);
         }
         total as usize
     }
 
-    fn threat(&self, machine: &Machine, class: Class, other: Class) -> Rc<Threat> {
+    fn conflict(&self, machine: &Machine, class: Class, other: Class) -> Rc<ClassConflict> {
         let measure = || {
             let (target, order) = (machine.target(), machine.order(class));
             let mut users = FxHashMap::<Cell, Vec<usize>>::default();
@@ -170,8 +170,8 @@ impl Palette {
                 worst = worst.max(hit.len() as u32);
                 hit.into_iter().for_each(|&at| reach.set(at, true));
             }
-            Rc::new(Threat { worst, bound: reach.count_ones() as u32, reach })
+            Rc::new(ClassConflict { worst, bound: reach.count_ones() as u32, reach })
         };
-        self.threats.borrow_mut().entry((class, other)).or_insert_with(measure).clone()
+        self.conflicts.borrow_mut().entry((class, other)).or_insert_with(measure).clone()
     }
 }

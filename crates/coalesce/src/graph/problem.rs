@@ -2,13 +2,13 @@
 
 use cranelift_entity::EntityRef;
 
-use super::palette::Kind;
+use super::palette::NodeKind;
 use super::{Affinity, Graph, Node, build};
 use crate::{Bound, CoalesceError, CopyId, Joiner, Plan, Refusal};
 
 /// A coalescing problem. Joins change the graph and, if there is one, the function behind it.
 pub struct Problem<'j, 'f> {
-    pub(crate) graph: Graph,
+    graph: Graph,
     /// The joiner, and the copy of each affinity.
     code: Option<(&'j mut Joiner<'f>, Vec<CopyId>)>,
     bound: Option<Bound>,
@@ -17,8 +17,8 @@ pub struct Problem<'j, 'f> {
 /// A join that is possible. It holds until the next one is made.
 #[derive(Clone, Copy, Debug)]
 pub struct Merge {
-    pub(crate) nodes: [Node; 2],
-    pub(crate) kind: Kind,
+    pub(super) nodes: [Node; 2],
+    pub(super) kind: NodeKind,
     plan: Option<Plan>,
 }
 
@@ -115,6 +115,13 @@ impl<'j, 'f> Problem<'j, 'f> {
                 result.is_err_and(|refusal| !refusal.is_final())
             });
         }
+    }
+
+    /// Takes a node's edges out of the graph, as simplification does, and returns the neighbours
+    /// that it had. On a graph with no code behind it, nothing then keeps them from being joined
+    /// with the node, so do this within [`explore`](Self::explore).
+    pub fn simplify(&mut self, node: Node) -> impl Iterator<Item = Node> + use<> {
+        self.graph.isolate(node).into_iter()
     }
 
     /// Records why an affinity is kept, for `ralab explain`.

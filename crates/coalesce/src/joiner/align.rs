@@ -2,13 +2,12 @@
 
 use std::cell::RefCell;
 
+use ralab_live::{SegmentStart, ValueSegment};
 use ralab_target::{Cell, Class, Lanes, Machine, SubReg, Target};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::flow::{Span, Start};
-
 /// A part of a register of a class.
-pub(crate) type Part = (Class, SubReg);
+pub(crate) type ClassPart = (Class, SubReg);
 
 /// Where a register goes in one that is at least as wide.
 #[derive(Clone, Copy, Debug)]
@@ -35,22 +34,23 @@ impl Embedding {
         self.outside.is_empty()
     }
 
-    /// A span of the narrow register as one of the wide register.
-    pub fn place(&self, span: &Span) -> Span {
+    /// A segment of the narrow register as one of the wide register.
+    #[inline]
+    pub fn place(&self, segment: &ValueSegment) -> ValueSegment {
         if self.is_whole() {
-            return *span;
+            return *segment;
         }
-        let beyond = match span.cause {
-            Start::Inherited => Lanes::NONE,
-            Start::Write => self.overrun,
-            Start::EarlyWrite => self.outside,
+        let beyond = match segment.cause {
+            SegmentStart::Inherited => Lanes::NONE,
+            SegmentStart::Write => self.overrun,
+            SegmentStart::EarlyWrite => self.outside,
         };
-        Span {
-            held: self.lanes.deposit(span.held),
-            written: self.lanes.deposit(span.written),
-            clobbered: self.lanes.deposit(span.clobbered) | beyond,
-            frame: self.lanes.deposit(span.frame),
-            ..*span
+        ValueSegment {
+            held: self.lanes.deposit(segment.held),
+            written: self.lanes.deposit(segment.written),
+            clobbered: self.lanes.deposit(segment.clobbered) | beyond,
+            frame: self.lanes.deposit(segment.frame),
+            ..*segment
         }
     }
 }
@@ -65,17 +65,31 @@ pub(crate) struct Alignment {
 /// Class questions, with their answers remembered.
 pub(crate) struct Aligner {
     machine: &'static Machine,
-    alignments: RefCell<FxHashMap<(Part, Part), Option<Alignment>>>,
+    alignments: RefCell<FxHashMap<(ClassPart, ClassPart), Option<Alignment>>>,
     capacities: RefCell<FxHashMap<Class, usize>>,
+}
+
+thread_local! {
+    static KEPT: RefCell<Option<Aligner>> = const { RefCell::new(None) };
 }
 
 impl Aligner {
     pub fn new(machine: &'static Machine) -> Aligner {
-        Aligner { machine, alignments: RefCell::default(), capacities: RefCell::default() }
+        let kept = KEPT.take().filter(|kept| std::ptr::eq(kept.machine, machine));
+        kept.unwrap_or_else(|| Aligner {
+            machine,
+            alignments: RefCell::default(),
+            capacities: RefCell::default(),
+        })
+    }
+
+    /// Leaves the answers for the thread's next function, which mostly has the same machine.
+    pub fn put_away(self) {
+        KEPT.set(Some(self));
     }
 
     /// The narrowest register in which two parts coincide.
-    pub fn align(&self, a: Part, b: Part) -> Option<Alignment> {
+    pub fn align(&self, a: ClassPart, b: ClassPart) -> Option<Alignment> {
         let target = self.machine.target();
         *self.alignments.borrow_mut().entry((a, b)).or_insert_with(|| {
             let flipped = |(class, [second, first]): (Class, [SubReg; 2])| (class, [first, second]);
@@ -87,15 +101,15 @@ impl Aligner {
         })
     }
 
-    /// Whether a register of class `old`, which an instruction needs together with `crowd - 1`
+    /// Whether a register of class `old`, which an instruction needs together with `max_operands - 1`
     /// others, can still be allocated with class `new`.
-    pub fn leaves_room(&self, old: Class, new: Class, crowd: u8) -> bool {
+    pub fn leaves_room(&self, old: Class, new: Class, max_operands: u8) -> bool {
         // Arguments and results that are already in place could block all of fewer registers.
         const LEAST_CHOICES: usize = 4;
         let choices = |class| self.machine.order(class).len();
         old == new
             || !self.machine.target().can_allocate()
-            || self.capacity(new) >= usize::from(crowd).min(self.capacity(old)).max(1)
+            || self.capacity(new) >= usize::from(max_operands).min(self.capacity(old)).max(1)
                 && choices(new) >= choices(old).min(LEAST_CHOICES)
     }
 
@@ -115,10 +129,14 @@ impl Aligner {
 }
 
 /// A class, and the index of each side in it.
-type Shape = (Class, [SubReg; 2]);
+type Arrangement = (Class, [SubReg; 2]);
 
 /// The second register as a part of the first, or as all of it.
-fn inside(target: &Target, (wide, at): Part, (narrow, from): Part) -> Option<Shape> {
+fn inside(
+    target: &Target,
+    (wide, at): ClassPart,
+    (narrow, from): ClassPart,
+) -> Option<Arrangement> {
     let shape =
         |index| Some((target.matching_subclass(wide, index, narrow)?, [SubReg::WHOLE, index]));
     if from.is_whole() {
@@ -131,7 +149,7 @@ fn inside(target: &Target, (wide, at): Part, (narrow, from): Part) -> Option<Sha
 }
 
 /// Both registers as overlapping parts of a third, such as two pairs in a triple.
-fn staggered(target: &Target, (a, at_a): Part, (b, at_b): Part) -> Option<Shape> {
+fn staggered(target: &Target, (a, at_a): ClassPart, (b, at_b): ClassPart) -> Option<Arrangement> {
     let (in_a, in_b) = (target.subreg_lanes(a, at_a)?, target.subreg_lanes(b, at_b)?);
     let bank = target.class(a).bank;
     if at_a.is_whole() || at_b.is_whole() || bank != target.class(b).bank {

@@ -10,12 +10,13 @@
 //! that the second one brings back. Until October 2012 LLVM did not ask that, and took a copy of
 //! one lane for a copy of all.
 
-use ralab_live::{Segment, SlotIndex};
+use ralab_live::{Segment, ValueSegment};
 use ralab_mir::{RegOperand, VReg};
 use ralab_target::Lanes;
 
-use super::{Fate, Joiner};
-use crate::flow::{CopyData, CopyId, Role, Span};
+use super::{Fallback, Joiner};
+use crate::Optimisation;
+use crate::copies::{CopyData, CopyId, CopyRole};
 use crate::scan::HORIZON;
 
 /// How much of what the second copy reads the first must have written.
@@ -34,7 +35,7 @@ impl Joiner<'_> {
     }
 
     pub(crate) fn copy_back_with(&mut self, id: CopyId, coverage: Coverage) -> Option<()> {
-        let back = self.copy(id);
+        let back = Some(self.copy(id)).filter(|_| !self.switches.is_off(Optimisation::CopyBack))?;
         let (b, b_lanes) = self.in_web(&back.destination, back.to)?;
         let (a, a_lanes) = self.in_web(&back.source, back.from)?;
         let is_plain = a != b && !back.widens && back.alternative.is_none();
@@ -48,8 +49,7 @@ impl Joiner<'_> {
         let is_covered = match coverage {
             // A narrowed copy names lanes that it does not write, so the values have the last word.
             Coverage::Full => {
-                to.contains(a_lanes)
-                    && self.missing_at(id, self.delivered(id)?, forth.slot).is_empty()
+                to.contains(a_lanes) && self.missing_at(id, back.delivered?, forth.slot).is_empty()
             }
             Coverage::AnyLane => to.overlaps(a_lanes),
         };
@@ -57,24 +57,22 @@ impl Joiner<'_> {
             return None;
         }
         let bridge = self.bridge(b, b_lanes, Segment { start: forth.slot, end: back.slot })?;
-        self.set_fate(id, Fate::CopiedBack);
-        let occupancy = &mut self.webs.webs[b].occupancy;
-        occupancy.edit(&self.flow.spans, &mut self.flow.values, None).add(bridge);
+        self.set_fallback(id, Fallback::CopiedBack);
+        let range = &mut self.webs.webs[b].range;
+        range.edit(&self.analysis.live.segments, &mut self.analysis.live.numbers, None).add(bridge);
         Some(())
     }
 
     /// The copy that is the last write to web `a` before `back`, if none to `b` comes after it.
     fn last_copy_into(&self, a: VReg, b: VReg, back: &CopyData) -> Option<&CopyData> {
-        let code = &self.flow.code;
-        let earlier = (0..back.slot.number()).step_by(SlotIndex::SPACING as usize).rev();
-        let steps = earlier.take(HORIZON).map(|at| code.step(SlotIndex::from_bits(at)));
-        for step in steps.take_while(|step| step.inst.is_some()) {
-            let writes = |web| {
-                code.accesses(step).iter().any(|it| it.is_def && self.place(it.vreg).web == web)
-            };
-            match step.role {
-                Role::Copy(id) if self.is_joined(id) => {}
-                Role::Copy(id) if writes(a) => {
+        let analysis = &self.analysis;
+        for inst in analysis.before(self.function, back.slot).take(HORIZON) {
+            let accesses = analysis.live.accesses.at(&analysis.slots, analysis.slots.inst(inst));
+            let writes =
+                |web| accesses.iter().any(|it| it.is_write() && self.place(it.vreg).web == web);
+            match analysis.roles[inst] {
+                CopyRole::Copy(id) if self.is_joined(id) => {}
+                CopyRole::Copy(id) if writes(a) => {
                     return Some(self.copy(id)).filter(|_| !self.is_idle(id));
                 }
                 _ if writes(a) || writes(b) => return None,
@@ -84,10 +82,10 @@ impl Joiner<'_> {
         None
     }
 
-    /// The span that keeps `lanes` of a web from one copy to the other.
-    fn bridge(&self, web: VReg, lanes: Lanes, copies: Segment) -> Option<Span> {
-        let before = self.webs.webs[web].occupancy.at(&self.flow.spans, copies.start)?;
-        Some(Span {
+    /// The segment that keeps `lanes` of a web from one copy to the other.
+    fn bridge(&self, web: VReg, lanes: Lanes, copies: Segment) -> Option<ValueSegment> {
+        let before = self.webs.webs[web].range.at(&self.analysis.live.segments, copies.start)?;
+        Some(ValueSegment {
             start: copies.start.register(),
             end: copies.end.register(),
             held: before.held & lanes,

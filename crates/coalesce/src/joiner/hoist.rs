@@ -18,6 +18,7 @@ use crate::scan::{self, HORIZON};
 /// Returns the copies that it moved, each with its new block.
 pub(super) fn hoist(function: &mut Function, cfg: &Cfg) -> Vec<(Inst, Block)> {
     let mut moved = Vec::new();
+    // The entry has one more way in, on which no code can be put.
     for at in 1..function.layout.len() {
         let block = function.layout[at];
         let &[first, second] = cfg.predecessors(block) else { continue };
@@ -30,6 +31,7 @@ pub(super) fn hoist(function: &mut Function, cfg: &Cfg) -> Vec<(Inst, Block)> {
                 position += 1;
                 continue;
             };
+            // This looks at the whole function, so it waits until there is something to move.
             if moved.is_empty() && scan::changes_ambient_registers(function) {
                 return moved;
             }

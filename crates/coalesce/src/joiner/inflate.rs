@@ -19,6 +19,7 @@ pub(super) fn inflate(function: &mut Function) {
     }
     for (vreg, class) in classes {
         let (old, machine) = (function[vreg].class, function.machine);
+        // The register must stay what it is in size and bank, and gain choices within the budget.
         let is_gain = |&new: &Class| {
             target.is_subclass(old, new)
                 && target.lanes(new) == target.lanes(old)

@@ -9,14 +9,14 @@
 
 use std::ops::ControlFlow;
 
-use ralab_live::SlotIndex;
+use ralab_live::{SlotIndex, ValueSegment};
 use ralab_mir::{RegOperand, VReg};
 use ralab_target::{Class, Lanes};
 
 use super::align::Alignment;
-use super::{Fate, Joiner};
+use super::{Fallback, Joiner};
 use crate::Refusal;
-use crate::flow::{CopyId, Role, Span};
+use crate::copies::{CopyId, CopyRole};
 
 /// A way to join the two ends of a copy. It holds until the next change to either web.
 #[derive(Clone, Copy, Debug)]
@@ -72,12 +72,13 @@ impl Joiner<'_> {
         plan: &Plan,
         mut visit: impl FnMut(Overlap) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
-        let spans = &self.flow.spans;
-        let occupancies = plan.webs.map(|web| &self.webs.webs[web].occupancy);
-        let large = usize::from(occupancies[1].len(spans) > occupancies[0].len(spans));
-        for few in occupancies[1 - large].iter(spans) {
-            for many in occupancies[large].within(spans, few.segment()) {
-                let sides = &plan.alignment.sides;
+        let segments = &self.analysis.live.segments;
+        let ranges = plan.webs.map(|web| &self.webs.webs[web].range);
+        let large = usize::from(ranges[1].len(segments) > ranges[0].len(segments));
+        let (sides, mut rest) = (&plan.alignment.sides, ranges[large].iter(segments));
+        for few in ranges[1 - large].iter(segments) {
+            rest.skip_to(few.start);
+            for many in rest.clone().take_while(|it| it.start < few.end) {
                 visit(self.overlap(plan, sides[1 - large].place(few), sides[large].place(many)))?;
             }
         }
@@ -91,13 +92,16 @@ impl Joiner<'_> {
         self.overlaps(plan, judge).break_value().map_or(Ok(()), Err)
     }
 
-    fn overlap(&self, plan: &Plan, a: Span, b: Span) -> Overlap {
+    fn overlap(&self, plan: &Plan, a: ValueSegment, b: ValueSegment) -> Overlap {
         let at = a.start.max(b.start);
+        // A write is judged once, where its segment starts. Two dead writes to one lane conflict too.
         let [by_a, by_b] = [a, b].map(|it| if it.start == at { it.clobbered } else { Lanes::NONE });
         let mut clobbered = by_a & (b.held | by_b) | by_b & a.held;
         let [by_a, by_b] = [a, b].map(|it| if it.start == at { it.written } else { Lanes::NONE });
-        let mut different = Span { held: by_a, ..a }.differences(&b, &self.flow.values)
-            | Span { held: by_b, ..b }.differences(&a, &self.flow.values);
+        let mut different = ValueSegment { held: by_a, ..a }
+            .differences(&b, &self.analysis.live.numbers)
+            | ValueSegment { held: by_b, ..b }.differences(&a, &self.analysis.live.numbers);
+        // The write may be that of a copy which this very join removes.
         if !(clobbered | different).is_empty() {
             let spared = self.spared(plan, at);
             (clobbered, different) = (clobbered - spared, different - spared);
@@ -115,8 +119,8 @@ impl Joiner<'_> {
     /// The lanes that the instruction at a position would leave alone after the join, though it
     /// names them now.
     fn spared(&self, plan: &Plan, at: SlotIndex) -> Lanes {
-        let Role::Copy(id) = self.flow.code.step(at).role else { return Lanes::NONE };
-        let copy = &self.flow.code.copies[id];
+        let CopyRole::Copy(id) = self.analysis.role_at(at) else { return Lanes::NONE };
+        let copy = &self.analysis.copies[id];
         let after_join = |operand: &RegOperand, lanes: Lanes| {
             let place = self.webs.places[operand.vreg()?];
             let side = plan.webs.iter().position(|&web| web == place.web)?;
@@ -124,10 +128,10 @@ impl Joiner<'_> {
         };
         let Some(to) = after_join(&copy.destination, copy.to) else { return Lanes::NONE };
         let is_in_place = Some(to) == after_join(&copy.source, copy.from);
-        match self.fates[id] {
+        match self.fallbacks[id] {
             _ if is_in_place => ALL,
-            Fate::CopiedBack => ALL,
-            Fate::Narrowed(kept) => {
+            Fallback::CopiedBack => ALL,
+            Fallback::Narrowed(kept) => {
                 after_join(&copy.destination, copy.to - kept).unwrap_or_default()
             }
             _ => Lanes::NONE,
@@ -137,10 +141,10 @@ impl Joiner<'_> {
 
 const ALL: Lanes = Lanes(u64::MAX);
 
-/// A span as it is once the copy at `void` writes nothing.
-pub(super) fn without_write(span: Span, void: SlotIndex) -> Span {
-    match span.start == void.register() {
-        true => span.inherited(),
-        false => span,
+/// A segment as it is once the copy at `void` writes nothing.
+pub(super) fn without_write(segment: ValueSegment, void: SlotIndex) -> ValueSegment {
+    match segment.start == void.register() {
+        true => segment.inherited(),
+        false => segment,
     }
 }

@@ -14,9 +14,12 @@ mod hoist;
 mod inflate;
 mod interference;
 mod narrow;
-mod occupancy;
+mod operands;
+mod queries;
+mod range;
 mod record;
 mod rewrite;
+mod rounds;
 mod sink;
 mod sweep;
 mod webs;
@@ -24,38 +27,37 @@ mod webs;
 use std::time::Instant;
 
 use cranelift_entity::SecondaryMap;
-use ralab_live::FlowCache;
+use ralab_live::{FlowCache, SlotIndex, ValueSegment};
 use ralab_mir::{Function, InstData, RegOperand, VReg};
-use ralab_target::{Class, Lanes};
+use ralab_target::Lanes;
 
 use self::align::Aligner;
 pub(crate) use self::copy_back::Coverage;
 pub(crate) use self::interference::Overlap;
 pub use self::interference::Plan;
 pub use self::webs::Place;
-use self::webs::{COMPOSES, Undo, Webs};
-use crate::flow::{CopyData, CopyId, Flow, Span};
-use crate::{Bound, Options, Refusal, Report};
+use self::webs::{COMPOSES, WebUndo, Webs};
+use crate::analysis::Analysis;
+use crate::copies::{CopyData, CopyId};
+use crate::optimisation::Switches;
+use crate::{Bound, Optimisation, Options, Refusal, Report};
 
 /// A function that is being coalesced. See the [crate documentation](crate) for an example.
 pub struct Joiner<'a> {
     function: &'a mut Function,
     options: &'a Options,
     cache: &'a mut FlowCache,
-    commutes: bool,
-    pub(crate) flow: Flow,
+    /// The user's switches, and what the coalescer has asked for where they are not set.
+    switches: Switches,
+    pub(crate) analysis: Analysis,
     aligner: Aligner,
     webs: Webs,
-    fates: SecondaryMap<CopyId, Fate>,
+    fallbacks: SecondaryMap<CopyId, Fallback>,
     /// The last reason why each copy was not joined.
     refusals: SecondaryMap<CopyId, Option<Refusal>>,
     /// The merges of the open trials, if there are any.
-    trial: Option<Vec<Undo>>,
-    forwards_reserved: bool,
-    inflates: bool,
-    sinks: bool,
-    hoists: bool,
-    /// Whether a copy has a fate that depends on the webs.
+    trial: Option<Vec<WebUndo>>,
+    /// Whether a copy has a fallback that depends on the webs.
     has_edits: bool,
     is_discarded: bool,
     report: Report,
@@ -63,9 +65,9 @@ pub struct Joiner<'a> {
 
 /// What becomes of a copy if no join removes it.
 #[derive(Clone, Default)]
-enum Fate {
+enum Fallback {
     #[default]
-    Stays,
+    None,
     /// It writes no more than these lanes of its destination.
     Narrowed(Lanes),
     Rematerialised(Box<InstData>),
@@ -79,77 +81,29 @@ impl<'a> Joiner<'a> {
         options: &'a Options,
         cache: &'a mut FlowCache,
     ) -> Joiner<'a> {
+        let mut switches = options.switches;
+        if commutes {
+            switches.ask_for(Optimisation::Commute);
+        }
         let start = Instant::now();
-        let flow = Flow::compute(function, commutes, cache);
-        Joiner {
+        let analysis = Analysis::compute(function, switches.is_on(Optimisation::Commute), cache);
+        let mut this = Joiner {
             report: Report { liveness: start.elapsed(), ..Report::default() },
             aligner: Aligner::new(function.machine),
-            webs: Webs::new(function, &flow),
-            commutes,
+            webs: Webs::default(),
+            switches,
             function,
             options,
             cache,
-            flow,
-            fates: SecondaryMap::new(),
+            analysis,
+            fallbacks: SecondaryMap::new(),
             refusals: SecondaryMap::new(),
             trial: None,
-            forwards_reserved: false,
-            inflates: false,
-            sinks: false,
-            hoists: false,
             has_edits: false,
             is_discarded: false,
-        }
-    }
-
-    /// The function as it was at the start of the round. Its `machine` has the register budget.
-    pub fn function(&self) -> &Function {
-        self.function
-    }
-
-    /// The options of the run.
-    pub fn options(&self) -> &Options {
-        self.options
-    }
-
-    /// Every copy that carries a needed value, in layout order. The others go without asking.
-    pub fn copies(&self) -> Vec<CopyId> {
-        self.flow.code.copies.keys().filter(|&copy| !self.is_idle(copy)).collect()
-    }
-
-    /// The [`copies`](Self::copies) between virtual registers, heaviest first.
-    pub fn affinities(&self) -> Vec<CopyId> {
-        let mut copies = self.copies();
-        copies.retain(|&copy| self.copy(copy).is_virtual());
-        copies.sort_by(|&a, &b| self.copy(b).weight.total_cmp(&self.copy(a).weight));
-        copies
-    }
-
-    /// What is known of a copy.
-    pub fn copy(&self, copy: CopyId) -> &CopyData {
-        &self.flow.code.copies[copy]
-    }
-
-    /// Where the joins so far have put a register.
-    pub fn place(&self, vreg: VReg) -> Place {
-        self.webs.places[vreg]
-    }
-
-    /// The class of a register's web.
-    pub fn class(&self, vreg: VReg) -> Class {
-        self.webs.of(vreg).class
-    }
-
-    /// The registers of a register's web.
-    pub fn members(&self, vreg: VReg) -> &[VReg] {
-        &self.webs.of(vreg).members
-    }
-
-    /// Whether both ends of a copy are in the same place.
-    pub fn is_joined(&self, copy: CopyId) -> bool {
-        let data = self.copy(copy);
-        self.coincide(data, &data.source)
-            || data.alternative.is_some_and(|it| self.coincide(data, &it))
+        };
+        this.start_round();
+        this
     }
 
     /// How the ends of a copy can be joined, or why they cannot. Changes nothing.
@@ -182,7 +136,7 @@ impl<'a> Joiner<'a> {
     /// in the same round, since those depend on the webs as they were.
     pub fn separate(&mut self, vreg: VReg) {
         assert!(!self.has_edits, "webs are settled before copies are replaced");
-        let undo = self.webs.separate(self.function, &self.flow, vreg);
+        let undo = self.webs.separate(self.function, &self.analysis, vreg);
         if let Some(log) = &mut self.trial {
             log.push(undo);
         }
@@ -191,12 +145,15 @@ impl<'a> Joiner<'a> {
     /// What is left of a copy's weight if nothing more is asked for.
     pub fn cost(&self, id: CopyId) -> f64 {
         let copy = self.copy(id);
-        if self.is_joined(id) || matches!(self.fates[id], Fate::CopiedBack) {
+        if self.is_joined(id) || matches!(self.fallbacks[id], Fallback::CopiedBack) {
             return 0.0;
         }
-        match (self.delivered(id).map(|lanes| self.missing(id, lanes)), &self.fates[id]) {
+        match (
+            copy.delivered.map(|lanes| self.missing_at(id, lanes, copy.slot)),
+            &self.fallbacks[id],
+        ) {
             (Some(Lanes::NONE), _) => 0.0,
-            (Some(missing), Fate::Narrowed(_)) => copy.weight * self.share(copy, missing),
+            (Some(missing), Fallback::Narrowed(_)) => copy.weight * self.share(copy, missing),
             _ => copy.weight,
         }
     }
@@ -251,46 +208,9 @@ impl<'a> Joiner<'a> {
         self.report.bound = Some(bound);
     }
 
-    /// Asks that at the end each register gets the largest class that its instructions allow. A
-    /// join narrows a class for the sake of the copy that it removes.
-    pub fn inflate_classes(&mut self) {
-        self.inflates = true;
-    }
-
-    /// Rewrites the function and starts a new round, with new [`CopyId`]s. There is no need to
-    /// call this at the end.
-    pub fn commit(&mut self) {
-        self.rewrite();
-        let start = Instant::now();
-        self.flow = Flow::compute(self.function, self.commutes, self.cache);
-        self.report.liveness += start.elapsed();
-        self.webs = Webs::new(self.function, &self.flow);
-        self.fates.clear();
-        self.has_edits = false;
-        self.refusals.clear();
-    }
-
-    /// Ends the run with the function as it was at the start of this round, dead copies included.
-    pub fn discard(&mut self) {
-        self.is_discarded = true;
-    }
-
-    pub(crate) fn finish(mut self) -> Report {
-        if self.is_discarded {
-            self.webs = Webs::new(self.function, &self.flow);
-            self.flow.code.copies.keys().for_each(|copy| self.record(copy, None));
-        } else {
-            self.rewrite();
-        }
-        if self.inflates {
-            inflate::inflate(self.function);
-        }
-        self.report
-    }
-
-    /// The spans of a register's web.
-    pub(crate) fn spans(&self, vreg: VReg) -> impl Iterator<Item = &Span> {
-        self.webs.of(vreg).occupancy.iter(&self.flow.spans)
+    /// The segments of a register's web.
+    pub(crate) fn segments(&self, vreg: VReg) -> impl Iterator<Item = &ValueSegment> {
+        self.webs.of(vreg).range.iter(&self.analysis.live.segments)
     }
 
     /// A join of a copy's destination and `source` that classes and budget allow. It may interfere.
@@ -306,11 +226,12 @@ impl<'a> Joiner<'a> {
         let [a, b] = [(to, ends[0]), (from, ends[1])]
             .map(|(vreg, end)| (self.class(vreg), self.renamed(end).subreg));
         let flags = |vreg: VReg| &self.function[self.function[vreg].flags];
+        // A target's flags, such as AMDGPU's for whole-wave registers, are part of the class.
         let alignment = self.aligner.align(a, b).filter(|_| flags(to) == flags(from));
         let alignment = alignment.ok_or(Refusal::Classes { to: a.0, from: b.0 })?;
         let has_room = |&web: &VReg| {
             let web = &self.webs.webs[web];
-            self.aligner.leaves_room(web.class, alignment.class, web.crowd)
+            self.aligner.leaves_room(web.class, alignment.class, web.max_operands)
         };
         match webs.iter().all(has_room) {
             true => Ok(Plan { copy, webs, alignment }),
@@ -326,44 +247,75 @@ impl<'a> Joiner<'a> {
     /// Carries out a plan that does not interfere.
     pub(crate) fn apply(&mut self, plan: &Plan) {
         let copy = self.copy(plan.copy);
+        // A joined copy writes nothing. One that feeds a tie had no write of its own to begin with.
         let (slot, is_void) = (copy.slot, copy.alternative.is_none());
-        let settle = |span| if is_void { interference::without_write(span, slot) } else { span };
+        let settle =
+            |segment| if is_void { interference::without_write(segment, slot) } else { segment };
         let (target, undoable) = (self.function.target(), self.trial.is_some());
-        let undo =
-            self.webs.merge(target, &mut self.flow, plan.webs, &plan.alignment, settle, undoable);
+        let undo = self.webs.merge(
+            target,
+            &mut self.analysis,
+            plan.webs,
+            &plan.alignment,
+            settle,
+            undoable,
+        );
         self.trial.iter_mut().zip(undo).for_each(|(log, undo)| log.push(undo));
     }
 
     /// An operand as it will be written.
+    #[inline]
     fn renamed(&self, operand: RegOperand) -> RegOperand {
         let Some(vreg) = operand.vreg() else { return operand };
         let Place { web, index, .. } = self.place(vreg);
-        let subreg = self.function.target().compose(self.class(vreg), index, operand.subreg);
+        let subreg = match index.is_whole() {
+            true => Some(operand.subreg),
+            false => self.function.target().compose(self.class(vreg), index, operand.subreg),
+        };
         RegOperand { reg: web.into(), subreg: subreg.expect(COMPOSES), ..operand }
     }
 
-    /// Whether `source` is where the copy's destination is.
-    fn coincide(&self, copy: &CopyData, source: &RegOperand) -> bool {
-        let (Some(to), Some(from)) = (copy.destination.vreg(), source.vreg()) else { return false };
-        let (to, from) = (self.place(to), self.place(from));
-        let moved = || self.function.lanes(source).deposit(Lanes::first(copy.to.len()));
-        to.web == from.web && to.lanes.deposit(copy.to) == from.lanes.deposit(moved())
+    /// Whether a copy's own source is where its destination is.
+    #[inline]
+    fn is_in_place(&self, copy: &CopyData) -> bool {
+        self.coincide(copy, &copy.source, || copy.from)
     }
 
-    /// The lanes of a copy's virtual destination that get a value which is needed.
-    fn delivered(&self, copy: CopyId) -> Option<Lanes> {
-        let copy = self.copy(copy);
-        let write = self.flow.code.access(copy.slot, copy.destination.vreg()?, true)?;
-        Some(self.flow.values.defined(write.content, write.needed_after & write.written))
+    /// Whether some lanes of a source's register are where the copy's destination is.
+    #[inline]
+    fn coincide(&self, copy: &CopyData, source: &RegOperand, lanes: impl Fn() -> Lanes) -> bool {
+        let (Some(to), Some(from)) = (copy.destination.vreg(), source.vreg()) else { return false };
+        let (to, from) = (self.place(to), self.place(from));
+        to.web == from.web && to.lanes.deposit(copy.to) == from.lanes.deposit(lanes())
+    }
+
+    /// Those of the lanes that a copy delivers whose values its destination lacks at a position.
+    fn missing_at(&self, id: CopyId, delivered: Lanes, at: SlotIndex) -> Lanes {
+        let live = &self.analysis.live;
+        let write = &live[self.copy(id).written.expect("only a virtual register is delivered to")];
+        let Some(before) = self.webs.of(write.vreg).range.at(&live.segments, at) else {
+            return delivered;
+        };
+        let lacks = |&(own, lane): &(usize, usize)| {
+            !before.held.has(lane)
+                || before.number(&live.numbers, lane) != live.numbers.get(write.contents, own)
+        };
+        let lanes = delivered.iter().zip(self.place(write.vreg).lanes.deposit(delivered).iter());
+        lanes.filter(lacks).map(|(own, _)| own).collect()
+    }
+
+    /// The lanes that a register's web holds at a position.
+    fn held_at(&self, vreg: VReg, at: SlotIndex) -> Lanes {
+        self.webs.of(vreg).range.held_at(&self.analysis.live.segments, at)
     }
 
     fn is_idle(&self, copy: CopyId) -> bool {
-        self.delivered(copy).is_some_and(Lanes::is_empty)
+        self.copy(copy).delivered == Some(Lanes::NONE)
     }
 
-    fn set_fate(&mut self, copy: CopyId, fate: Fate) {
+    fn set_fallback(&mut self, copy: CopyId, fallback: Fallback) {
         assert!(self.trial.is_none(), "only joins can be undone, so nothing else goes in a trial");
-        self.has_edits |= !matches!(fate, Fate::Narrowed(_));
-        self.fates[copy] = fate;
+        self.has_edits |= !matches!(fallback, Fallback::Narrowed(_));
+        self.fallbacks[copy] = fallback;
     }
 }

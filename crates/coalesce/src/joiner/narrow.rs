@@ -4,11 +4,12 @@ use ralab_mir::{Reg, RegOperand};
 use ralab_target::Lanes;
 use smallvec::SmallVec;
 
-use super::{Fate, Joiner};
-use crate::flow::{CopyData, CopyId};
+use super::{Fallback, Joiner};
+use crate::Optimisation;
+use crate::copies::{CopyData, CopyId};
 
 /// A part of a copy, as its operands will be written.
-pub(super) struct Piece {
+pub(super) struct PartialCopy {
     pub destination: RegOperand,
     pub source: RegOperand,
     /// Its lanes, counted within the whole copy.
@@ -20,9 +21,12 @@ impl Joiner<'_> {
     /// says whether it can be taken apart. Other values may then be joined into those lanes.
     pub fn narrow(&mut self, id: CopyId) -> bool {
         let copy = self.copy(id);
-        let (Some(delivered), Fate::Stays) = (self.delivered(id), &self.fates[id]) else {
+        let Some(delivered) = copy.delivered.filter(|_| copy.moves != 1) else { return false };
+        if self.switches.is_off(Optimisation::Narrow)
+            || !matches!(self.fallbacks[id], Fallback::None)
+        {
             return false;
-        };
+        }
         let elements = self.elements(copy);
         let has_parts = |&lanes: &Lanes| self.piece(copy, lanes).is_some();
         if !self.options.lanes
@@ -33,7 +37,7 @@ impl Joiner<'_> {
             return false;
         }
         let kept = copy.to.deposit(touched(elements, copy.to.extract(delivered)));
-        self.set_fate(id, Fate::Narrowed(kept));
+        self.set_fallback(id, Fallback::Narrowed(kept));
         true
     }
 
@@ -44,7 +48,7 @@ impl Joiner<'_> {
 
     /// The fewest copies that move `missing` lanes of the destination and no other element, in an
     /// order in which none overwrites the source of a later one.
-    pub(super) fn pieces(&self, copy: &CopyData, missing: Lanes) -> SmallVec<[Piece; 4]> {
+    pub(super) fn pieces(&self, copy: &CopyData, missing: Lanes) -> SmallVec<[PartialCopy; 4]> {
         let elements = self.elements(copy);
         let wanted = touched(elements, copy.to.extract(missing));
         let mut rest: &[Lanes] =
@@ -55,9 +59,10 @@ impl Joiner<'_> {
             .zip(from)
             .filter(|(to, from)| to.0.web == from.0.web)
             .map(|(to, from)| (to.0.lanes.deposit(to.1), from.0.lanes.deposit(from.1)));
+        // A tuple that shifts within its own register moves one element at a time.
         let longest =
             if shift.is_some_and(|(to, from)| to.overlaps(from)) { 1 } else { rest.len() };
-        let mut pieces = SmallVec::<[Piece; 4]>::new();
+        let mut pieces = SmallVec::<[PartialCopy; 4]>::new();
         while !rest.is_empty() {
             let run = |count: usize| rest[..count].iter().fold(Lanes::NONE, |all, &it| all | it);
             let mut runs = (1..=rest.len().min(longest)).rev();
@@ -87,7 +92,7 @@ impl Joiner<'_> {
         }
     }
 
-    fn piece(&self, copy: &CopyData, lanes: Lanes) -> Option<Piece> {
+    fn piece(&self, copy: &CopyData, lanes: Lanes) -> Option<PartialCopy> {
         let target = self.function.target();
         let part = |end: RegOperand, moved: Lanes| match end.reg {
             Reg::Physical(reg) => Some(RegOperand::read(target.part(reg, lanes)?)),
@@ -97,7 +102,7 @@ impl Joiner<'_> {
             }
         };
         let destination = part(copy.destination, copy.to)?;
-        Some(Piece { destination, source: part(copy.source, copy.from)?, lanes })
+        Some(PartialCopy { destination, source: part(copy.source, copy.from)?, lanes })
     }
 }
 

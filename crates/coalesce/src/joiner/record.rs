@@ -6,7 +6,7 @@ use ralab_mir::Inst;
 use ralab_target::{Class, Lanes};
 
 use super::Joiner;
-use crate::flow::CopyId;
+use crate::copies::CopyId;
 use crate::{Decision, Outcome, Refusal};
 
 impl Joiner<'_> {
@@ -110,8 +110,8 @@ impl Joiner<'_> {
     }
 
     fn name_position(&self, at: SlotIndex) -> String {
-        let block = self.function[self.flow.slots.block_at(at)].number;
-        match self.flow.slots.inst_at(at) {
+        let block = self.function[self.analysis.slots.block_at(at)].number;
+        match self.analysis.slots.inst_at(at) {
             Some(inst) => format!("in bb.{block} at `{}`", self.function.display_inst(inst)),
             None => format!("at the start of bb.{block}"),
         }

@@ -1,62 +1,63 @@
 //! Writing the webs into the code.
 //!
-//! Besides renaming, this keeps the rules of LLVM's verifier:
+//! An instruction that survives in any form keeps its index, its line and its attachments.
 //!
-//! * A partial write has `undef` exactly when the web holds nothing else across it and no tied
-//!   input reads the web. Without it, llc takes `%w.sub_32bit = MOV32rr %w.sub_32bit` for an idle
-//!   copy and drops the zero extension.
-//! * An input none of whose lanes has a value has `undef`.
-//! * Every path to a read passes some write. So a write that vanishes, because its value is dead
-//!   or undefined, leaves an `IMPLICIT_DEF` if the web is empty there and is read later.
+//! LLVM's verifier wants every path to a read to pass some write. So a write that vanishes, because
+//! its value is dead or undefined, leaves an `IMPLICIT_DEF` if the web is empty there and is read
+//! later.
 
 use cranelift_entity::EntityRef;
-use ralab_live::SlotIndex;
-use ralab_mir::{Inst, InstData, Operand, Reg, RegFlags, RegOperand, VReg};
+use ralab_live::{SlotIndex, ValueDef};
+use ralab_mir::{Inst, InstData, Operand, Reg, RegFlags, RegOperand};
 use ralab_target::{Lanes, Opcode};
 use smallvec::{SmallVec, smallvec};
 
-use super::occupancy::held;
-use super::sink::Sinking;
-use super::{Fate, Joiner, hoist, sweep};
+use super::operands::Translator;
+use super::sweep::Sweep;
+use super::{Fallback, Joiner};
 use crate::Outcome;
-use crate::flow::{CopyId, Role};
+use crate::copies::{CopyId, CopyRole};
 
-/// New content for instructions, which is kept aside so that every question is asked of the code
-/// that was analysed.
-#[derive(Default)]
-struct Edits {
-    operands: Vec<(Inst, u16, RegOperand)>,
-    /// An instruction and its new form. With no instruction, the next new one.
-    instructions: Vec<(Option<Inst>, InstData)>,
-    added: usize,
-    /// The block's new list.
-    list: Vec<Inst>,
+/// The new code, which is kept aside so that every question is asked of the code that was analysed.
+struct Rewrite {
+    operands: Vec<(Inst, u32, RegOperand)>,
+    /// An instruction and its new form. An index past the last is a new instruction.
+    instructions: Vec<(Inst, InstData)>,
+    /// The instructions of all blocks, and where each block's end.
+    code: Vec<Inst>,
+    ends: Vec<usize>,
+    /// What became of each copy, if that is to be explained.
+    outcomes: Vec<(CopyId, Option<Outcome>)>,
+    sweep: Sweep,
+}
+
+struct WebRewriter<'a> {
+    joiner: &'a Joiner<'a>,
+    translator: Translator<'a>,
+    next_inst: usize,
+    new: Rewrite,
 }
 
 impl Joiner<'_> {
-    pub(super) fn rewrite(&mut self) {
-        assert!(self.trial.is_none(), "a trial ends before the function is rewritten");
-        let sinkings = self.find_sinkings();
-        let mut edits = Edits::default();
-        let mut lists = Vec::with_capacity(self.function.layout.len());
-        for at in 0..self.function.layout.len() {
-            let block = self.function.layout[at];
-            edits.list.reserve(self.function[block].insts.len());
-            let mut position = 0;
-            while let Some(&inst) = self.function[block].insts.get(position) {
-                let user = self.function[block].insts.get(position + 1).copied();
-                position += self.rewrite_instruction(&mut edits, inst, user);
-            }
-            lists.push((block, std::mem::take(&mut edits.list)));
+    /// Returns the tidying that remains to be done.
+    pub(super) fn rewrite(&mut self) -> Sweep {
+        let new = WebRewriter::new(self).run();
+        for (copy, outcome) in new.outcomes {
+            self.record(copy, outcome);
         }
         let function = &mut *self.function;
-        lists.into_iter().for_each(|(block, list)| function[block].insts = list);
-        for (inst, at, operand) in edits.operands {
-            function[inst].operands[usize::from(at)] = operand.into();
+        let mut start = 0;
+        for (&block, &end) in function.layout.iter().zip(&new.ends) {
+            let insts = &mut function.blocks[block].insts;
+            insts.clear();
+            insts.extend_from_slice(&new.code[std::mem::replace(&mut start, end)..end]);
         }
-        for (inst, data) in edits.instructions {
-            match inst {
-                Some(inst) => function[inst] = data,
+        for (inst, at, operand) in new.operands {
+            function[inst].operands[at as usize] = operand.into();
+        }
+        for (inst, data) in new.instructions {
+            match function.insts.get_mut(inst) {
+                Some(old) => *old = data,
                 None => _ = function.insts.push(data),
             }
         }
@@ -68,245 +69,254 @@ impl Joiner<'_> {
                 *hint = self.webs.places[*hint].web;
             }
         }
-        self.tidy(sinkings);
+        new.sweep
     }
+}
 
-    fn tidy(&mut self, sinkings: Vec<Sinking>) {
-        let hoisted = if self.hoists {
-            hoist::hoist(self.function, self.flow.info.cfg())
-        } else {
-            Vec::new()
+impl<'a> WebRewriter<'a> {
+    fn new(joiner: &'a Joiner<'a>) -> WebRewriter<'a> {
+        let function = joiner.function();
+        let new = Rewrite {
+            operands: Vec::with_capacity(function.insts.len()),
+            instructions: Vec::new(),
+            code: Vec::with_capacity(function.insts.len()),
+            ends: Vec::with_capacity(function.layout.len()),
+            outcomes: Vec::new(),
+            sweep: Sweep::new(function),
         };
-        for (inst, block) in hoisted {
-            let reason = format!("only the way from bb.{} needs it", self.function[block].number);
-            self.amend(inst, Outcome::Moved, &reason);
+        WebRewriter {
+            joiner,
+            translator: Translator::new(joiner),
+            next_inst: function.insts.len(),
+            new,
         }
-        for inst in sweep::sweep(self.function, self.flow.info.cfg()) {
-            self.amend(inst, Outcome::Dead, super::record::DEAD);
-        }
-        self.sink(sinkings);
     }
 
-    /// Returns how many instructions it dealt with.
-    fn rewrite_instruction(&mut self, edits: &mut Edits, inst: Inst, next: Option<Inst>) -> usize {
-        let at = self.flow.slots.inst(inst);
-        let step = *self.flow.code.step(at);
-        match step.role {
-            Role::Copy(copy) => {
-                let outcome = self.rewrite_copy(edits, copy);
-                self.record(copy, outcome);
+    fn run(mut self) -> Rewrite {
+        let (function, analysis) = (self.joiner.function(), &self.joiner.analysis);
+        analysis.live.disconnected().iter().for_each(|&vreg| self.suspect(vreg.into()));
+        for &block in &function.layout {
+            for &inst in &function[block].insts {
+                match analysis.roles[inst] {
+                    CopyRole::Plain => self.keep(inst),
+                    CopyRole::Copy(copy) => {
+                        let outcome = self.rewrite_copy(copy);
+                        self.note(copy, outcome);
+                    }
+                    // It is written together with the instruction that follows.
+                    CopyRole::Tie(_) => {}
+                    CopyRole::Tied(copy) => {
+                        let outcome = self.rewrite_tie(copy, inst);
+                        self.note(copy, outcome);
+                    }
+                    CopyRole::Undefine => self.vanish(inst),
+                    CopyRole::Constant => self.rewrite_constant(inst),
+                }
             }
-            Role::Tie(copy) => {
-                let outcome = self.rewrite_tie(edits, copy, next.expect("a tie has a user"));
-                self.record(copy, outcome);
-                return 2;
-            }
-            Role::Undefine => self.vanish(edits, inst),
-            Role::Constant if !step.is_needed => self.vanish(edits, inst),
-            Role::Constant | Role::Plain => self.keep(edits, inst),
+            self.new.ends.push(self.new.code.len());
         }
-        1
+        self.new
     }
 
-    fn rewrite_copy(&self, edits: &mut Edits, id: CopyId) -> Option<Outcome> {
-        let copy = self.copy(id);
-        let Some(delivered) = self.delivered(id) else { return self.emit_copy(edits, id, copy.to) };
+    fn note(&mut self, id: CopyId, outcome: Option<Outcome>) {
+        if self.joiner.options.explain {
+            self.new.outcomes.push((id, outcome));
+        }
+        let copy = self.joiner.copy(id);
+        match outcome {
+            None | Some(Outcome::Joined | Outcome::Commuted) => {}
+            // The write is still there, and only the read has gone.
+            Some(Outcome::Rematerialised) => self.suspect(copy.source.reg),
+            Some(_) => {
+                self.suspect(copy.source.reg);
+                self.suspect(copy.destination.reg);
+            }
+        }
+    }
+
+    fn suspect(&mut self, reg: Reg) {
+        if let Reg::Virtual(vreg) = reg {
+            self.new.sweep.suspect(self.joiner.place(vreg).web);
+        }
+    }
+
+    fn rewrite_constant(&mut self, inst: Inst) {
+        let write = self.result(inst);
+        if write.needed.overlaps(write.written) {
+            self.keep(inst);
+            self.allow_removal(inst, write.vreg.into());
+        } else {
+            self.vanish(inst);
+        }
+    }
+
+    #[inline]
+    fn rewrite_copy(&mut self, id: CopyId) -> Option<Outcome> {
+        let (joiner, copy) = (self.joiner, self.joiner.copy(id));
+        let Some(delivered) = copy.delivered else { return self.emit_copy(id, copy.to) };
         if delivered.is_empty() {
-            self.vanish(edits, copy.inst);
+            self.vanish(copy.inst);
             return Some(Outcome::Dead);
         }
-        if self.is_joined(id) {
+        if joiner.is_joined(id) {
             return Some(Outcome::Joined);
         }
-        match self.missing(id, delivered) {
-            _ if matches!(self.fates[id], Fate::CopiedBack) => Some(Outcome::CopiedBack),
+        match joiner.missing_at(id, delivered, copy.slot) {
+            _ if matches!(joiner.fallbacks[id], Fallback::CopiedBack) => Some(Outcome::CopiedBack),
             Lanes::NONE => Some(Outcome::Redundant),
-            missing => self.emit_copy(edits, id, missing),
+            missing => {
+                // It writes again some lanes that were there, whose first write may now be dead.
+                if missing != delivered {
+                    self.suspect(copy.destination.reg);
+                }
+                self.emit_copy(id, missing)
+            }
         }
     }
 
-    /// Those of the lanes that a copy delivers whose values its destination lacks before it.
-    pub(super) fn missing(&self, id: CopyId, delivered: Lanes) -> Lanes {
-        self.missing_at(id, delivered, self.copy(id).slot)
-    }
-
-    /// The same at any position.
-    pub(super) fn missing_at(&self, id: CopyId, delivered: Lanes, at: SlotIndex) -> Lanes {
-        let (copy, values) = (self.copy(id), &self.flow.values);
-        let vreg = copy.destination.vreg().expect("only a virtual destination is delivered to");
-        let write = self.flow.code.access(copy.slot, vreg, true).expect("a copy writes");
-        let Some(before) = self.webs.of(vreg).occupancy.at(&self.flow.spans, at) else {
-            return delivered;
-        };
-        let lacks = |&(own, lane): &(usize, usize)| {
-            !before.held.has(lane) || before.value(values, lane) != values.get(write.content, own)
-        };
-        let lanes = delivered.iter().zip(self.place(vreg).lanes.deposit(delivered).iter());
-        lanes.filter(lacks).map(|(own, _)| own).collect()
-    }
-
-    fn emit_copy(&self, edits: &mut Edits, id: CopyId, missing: Lanes) -> Option<Outcome> {
-        let copy = self.copy(id);
-        let original = &self.function[copy.inst];
-        match &self.fates[id] {
-            Fate::Rematerialised(data) => {
-                let data = InstData { line: original.line, ..InstData::clone(data) };
-                self.emit(edits, Some(copy.inst), self.translated(data, copy.slot));
+    fn emit_copy(&mut self, id: CopyId, missing: Lanes) -> Option<Outcome> {
+        let copy = self.joiner.copy(id);
+        let outcome = match &self.joiner.fallbacks[id] {
+            Fallback::Narrowed(_) => return self.emit_pieces(id, missing),
+            Fallback::Rematerialised(data) => {
+                let InstData { line, attachments, .. } = self.joiner.function[copy.inst];
+                let data = InstData { line, attachments, ..InstData::clone(data) };
+                let data = self.translated(data, copy.slot);
+                self.emit(copy.inst, data);
                 Some(Outcome::Rematerialised)
             }
-            Fate::Narrowed(_) => self.emit_pieces(edits, id, missing),
-            _ => {
-                self.keep(edits, copy.inst);
+            Fallback::None | Fallback::CopiedBack => {
+                self.keep(copy.inst);
                 None
             }
-        }
+        };
+        self.allow_removal(copy.inst, copy.destination.reg);
+        outcome
     }
 
-    fn emit_pieces(&self, edits: &mut Edits, id: CopyId, missing: Lanes) -> Option<Outcome> {
-        let copy = self.copy(id);
-        let pieces = self.pieces(copy, missing);
+    fn emit_pieces(&mut self, id: CopyId, missing: Lanes) -> Option<Outcome> {
+        let (joiner, copy) = (self.joiner, self.joiner.copy(id));
+        let pieces = joiner.pieces(copy, missing);
         let moved = pieces.iter().fold(Lanes::NONE, |all, piece| all | piece.lanes);
-        let place = self.place(copy.destination.vreg()?);
+        let place = joiner.place(copy.destination.vreg()?);
         let others =
-            self.held_across(place.web, copy.slot) - place.lanes.deposit(copy.to.deposit(moved));
+            joiner.held_across(place.web, copy.slot) - place.lanes.deposit(copy.to.deposit(moved));
         for (at, piece) in pieces.iter().enumerate() {
-            let mut data = self.function[copy.inst].clone();
+            let mut data = joiner.function[copy.inst].clone();
             data.operands[0] = piece.destination.into();
             data.operands[1] = piece.source.into();
             let mut data = self.translated(data, copy.slot);
             let (to, from) = data.as_copy().expect("a piece of a copy is one");
-            let forgets =
+            // Only the first piece may end the other lanes: the later ones must keep what it wrote.
+            let is_undef =
                 at == 0 && others.is_empty() && !to.subreg.is_whole() && to.reg != from.reg;
-            data.operands[0].as_reg_mut()?.flags.set(RegFlags::UNDEF, forgets);
-            self.emit(edits, (at == 0).then_some(copy.inst), data);
+            data.operands[0].as_reg_mut()?.flags.set(RegFlags::UNDEF, is_undef);
+            let inst = if at == 0 { copy.inst } else { Inst::new(self.next_inst) };
+            self.next_inst += usize::from(at > 0);
+            self.emit(inst, data);
+            self.allow_removal(inst, copy.destination.reg);
         }
+        self.suspect(copy.source.reg);
+        self.suspect(copy.destination.reg);
         (moved.len() < copy.to.len()).then_some(Outcome::Narrowed { lanes: moved })
     }
 
-    fn rewrite_tie(&self, edits: &mut Edits, id: CopyId, user: Inst) -> Option<Outcome> {
-        let (copy, at) = (self.copy(id), self.flow.slots.inst(user));
-        if !self.is_joined(id) && matches!(self.fates[id], Fate::Rematerialised(_)) {
-            let outcome = self.emit_copy(edits, id, copy.to);
-            self.keep(edits, user);
+    fn rewrite_tie(&mut self, id: CopyId, user: Inst) -> Option<Outcome> {
+        let (joiner, copy) = (self.joiner, self.joiner.copy(id));
+        if !joiner.is_joined(id) {
+            let outcome = match joiner.fallbacks[id] {
+                Fallback::Rematerialised(_) => self.emit_copy(id, copy.to),
+                _ => {
+                    let mut data = self.translated(joiner.function[copy.inst].clone(), copy.slot);
+                    // Liveness has this read at the user.
+                    data.operands[1] =
+                        self.translator.read(&copy.source, copy.accesses_at, None).into();
+                    if !data.operands[1].as_reg()?.is_read() {
+                        self.suspect(copy.source.reg);
+                    }
+                    self.emit(copy.inst, data);
+                    None
+                }
+            };
+            self.keep(user);
             return outcome;
         }
-        if !self.is_joined(id) {
-            let mut data = self.translated(self.function[copy.inst].clone(), copy.slot);
-            data.operands[1] = self.translated_read(&copy.source, at, None).into();
-            self.emit(edits, Some(copy.inst), data);
-            self.keep(edits, user);
-            return None;
-        }
-        let mut data = self.function[user].clone();
+        let mut data = joiner.function[user].clone();
         let tied = data.regs_mut().find(|it| it.tied_to.is_some())?;
         (tied.reg, tied.subreg) = (copy.source.reg, copy.source.subreg);
-        let is_straight = self.coincide(copy, &copy.source);
+        let is_straight = joiner.is_in_place(copy);
         if !is_straight {
-            data = data.commuted(copy.commuted_form(self.function, user))?;
+            data = data.commuted(copy.commuted_form(joiner.function, user))?;
         }
-        self.emit(edits, Some(user), self.translated(data, at));
+        let data = self.translated(data, copy.accesses_at);
+        self.emit(user, data);
         Some(if is_straight { Outcome::Joined } else { Outcome::Commuted })
     }
 
+    /// The one virtual result of a copy or a constant.
+    fn result(&self, inst: Inst) -> &'a ValueDef {
+        let analysis = &self.joiner.analysis;
+        let last = analysis.live.values_at(&analysis.slots, analysis.slots.inst(inst)).last();
+        &analysis.live[last.expect("it has a virtual result").1]
+    }
+
     /// Drops an instruction whose one result has no value that anything needs.
-    fn vanish(&self, edits: &mut Edits, inst: Inst) {
-        let (code, at) = (&self.flow.code, self.flow.slots.inst(inst));
-        let write = code.accesses(code.step(at)).last().expect("it has a virtual result");
-        let occupancy = &self.webs.of(write.vreg).occupancy;
-        if !write.needed_after.is_empty()
-            && held(occupancy.at(&self.flow.spans, at.register())).is_empty()
-        {
-            let result = RegOperand::write(self.place(write.vreg).web);
+    fn vanish(&mut self, inst: Inst) {
+        let (joiner, write) = (self.joiner, self.result(inst));
+        self.suspect(write.vreg.into());
+        if !write.needed.is_empty() && joiner.held_at(write.vreg, write.at.register()).is_empty() {
+            let result = RegOperand::write(joiner.place(write.vreg).web);
+            let InstData { line, attachments, .. } = joiner.function[inst];
             let data = InstData::new(Opcode::IMPLICIT_DEF, smallvec![result.into()]);
-            self.emit(edits, Some(inst), InstData { line: self.function[inst].line, ..data });
+            self.emit(inst, InstData { line, attachments, ..data });
+            self.allow_removal(inst, result.reg);
         }
     }
 
-    fn keep(&self, edits: &mut Edits, inst: Inst) {
-        let data = &self.function[inst];
-        let changes = self.translations(data, self.flow.slots.inst(inst));
-        edits.operands.extend(changes.map(|(at, operand)| (inst, at as u16, operand)));
-        edits.list.push(inst);
+    fn allow_removal(&mut self, inst: Inst, result: Reg) {
+        if let Reg::Virtual(vreg) = result {
+            self.new.sweep.allow_removal(inst, self.joiner.place(vreg).web);
+        }
     }
 
-    fn emit(&self, edits: &mut Edits, inst: Option<Inst>, data: InstData) {
-        edits.list.push(inst.unwrap_or_else(|| Inst::new(self.function.insts.len() + edits.added)));
-        edits.added += usize::from(inst.is_none());
-        edits.instructions.push((inst, data));
+    #[inline]
+    fn keep(&mut self, inst: Inst) {
+        let (data, at) = (&self.joiner.function[inst], self.joiner.analysis.slots.inst(inst));
+        for (position, old) in data.indexed_regs() {
+            let new = self.translate(data, position, old, at);
+            self.new.sweep.count(&new);
+            if new != *old {
+                self.new.operands.push((inst, position as u32, new));
+            }
+        }
+        self.new.code.push(inst);
     }
 
-    fn translated(&self, mut data: InstData, at: SlotIndex) -> InstData {
-        let changes: SmallVec<[_; 4]> = self.translations(&data, at).collect();
-        changes.into_iter().for_each(|(at, operand)| data.operands[at] = Operand::Reg(operand));
+    fn emit(&mut self, inst: Inst, data: InstData) {
+        data.regs().for_each(|operand| self.new.sweep.count(operand));
+        self.new.code.push(inst);
+        self.new.instructions.push((inst, data));
+    }
+
+    fn translated(&mut self, mut data: InstData, at: SlotIndex) -> InstData {
+        let translate = |(position, old)| (position, self.translate(&data, position, old, at));
+        let operands: SmallVec<[_; 4]> = data.indexed_regs().map(translate).collect();
+        operands.into_iter().for_each(|(at, operand)| data.operands[at] = Operand::Reg(operand));
         data
     }
 
-    /// The operands of an instruction at a position that change.
-    fn translations<'s>(
-        &'s self,
-        data: &'s InstData,
-        at: SlotIndex,
-    ) -> impl Iterator<Item = (usize, RegOperand)> + 's {
-        data.indexed_regs().filter_map(move |(position, old)| {
-            let new = match old.reg {
-                // A forwarded read may come after the one that was the last.
-                Reg::Physical(reg) if self.function.machine.is_reserved(reg) => {
-                    RegOperand { flags: old.flags - RegFlags::KILLED, ..*old }
-                }
-                Reg::Physical(_) => *old,
-                Reg::Virtual(_) if old.is_def() => self.translated_write(old, at, data),
-                Reg::Virtual(_) => self.translated_read(old, at, Some((data, position))),
-            };
-            (new != *old).then_some((position, new))
-        })
-    }
-
-    fn translated_write(&self, old: &RegOperand, at: SlotIndex, data: &InstData) -> RegOperand {
-        let mut new = self.renamed(*old);
-        new.flags -= RegFlags::DEAD | RegFlags::UNDEF;
-        if let (Some(web), false) = (new.vreg(), new.subreg.is_whole()) {
-            let (target, class) = (self.function.target(), self.webs.webs[web].class);
-            let mut others = self.held_across(web, at);
-            for result in data.defs().map(|it| self.renamed(*it)).filter(|it| it.reg == new.reg) {
-                others -= target.written_lanes(class, result.subreg).unwrap_or_default();
-            }
-            let mut tied = data.reads().filter(|it| it.tied_to.is_some());
-            let is_tied = tied.any(|it| it.vreg().is_some_and(|it| self.place(it).web == web));
-            new.flags.set(RegFlags::UNDEF, others.is_empty() && !is_tied);
-        }
-        new
-    }
-
-    /// `user` is the instruction and the operand's position in it, if it may become physical.
-    fn translated_read(
-        &self,
+    #[inline]
+    fn translate(
+        &mut self,
+        data: &InstData,
+        position: usize,
         old: &RegOperand,
         at: SlotIndex,
-        user: Option<(&InstData, usize)>,
     ) -> RegOperand {
-        let mut new = self.renamed(*old);
-        new.flags -= RegFlags::KILLED;
-        let read = old.vreg().and_then(|vreg| self.flow.code.access(at, vreg, false));
-        let Some(read) = read.filter(|_| old.is_read() && !old.flags.contains(RegFlags::INTERNAL))
-        else {
-            return new;
-        };
-        if self.flow.values.defined(read.content, self.function.lanes(old)).is_empty() {
-            return new.with(RegFlags::UNDEF);
+        let new = self.translator.operand(data, position, old, at);
+        if old.is_read() && (!new.is_read() || new.vreg().is_none()) {
+            self.suspect(old.reg);
         }
-        let Some((data, position)) = user.filter(|_| self.forwards_reserved) else { return new };
-        let signature = self.function.target().opcode(data.opcode);
-        let class = signature.operands.get(position).and_then(|it| it.class);
-        let is_free = old.tied_to.is_none() && (class.is_some() || data.opcode == Opcode::COPY);
-        match self.reserved_source(at, old, read, class).filter(|_| is_free) {
-            Some(reg) => RegOperand { flags: new.flags, ..RegOperand::read(reg) },
-            None => new,
-        }
-    }
-
-    /// The lanes that a web holds both before and after the instruction at a position.
-    fn held_across(&self, web: VReg, at: SlotIndex) -> Lanes {
-        let (occupancy, spans) = (&self.webs.webs[web].occupancy, &self.flow.spans);
-        held(occupancy.at(spans, at)) & held(occupancy.at(spans, at.register()))
+        new
     }
 }

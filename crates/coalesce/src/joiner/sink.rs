@@ -2,10 +2,9 @@
 
 use ralab_mir::{Block, Inst, RegOperand};
 
-use super::occupancy::held;
-use super::{Fate, Joiner};
+use super::{Fallback, Joiner};
 use crate::Outcome;
-use crate::flow::{CopyId, Role};
+use crate::copies::{CopyId, CopyRole};
 use crate::scan::{self, HORIZON};
 
 /// The most that an edge may run, relative to its block, to be worth a new block and a jump.
@@ -17,22 +16,10 @@ pub(super) struct Sinking {
 }
 
 impl Joiner<'_> {
-    /// Asks that a copy which stays is moved down onto the edge that needs its result, where only
-    /// one does and nothing after it in its block stands in the way.
-    pub fn sink_copies(&mut self) {
-        self.sinks = true;
-    }
-
-    /// Asks that a copy at the top of a block is moved up into one predecessor, where the other has
-    /// just made the opposite copy.
-    pub fn hoist_copies(&mut self) {
-        self.hoists = true;
-    }
-
     /// From last to first, so that a copy can follow those that were after it.
     pub(super) fn find_sinkings(&self) -> Vec<Sinking> {
         let mut found = Vec::new();
-        for id in self.flow.code.copies.keys().rev().filter(|_| self.sinks) {
+        for id in self.analysis.copies.keys().rev() {
             let copy = self.copy(id);
             if self.function.successors(copy.block).len() > 1
                 && let Some(to) = self.sole_consumer(id)
@@ -54,7 +41,7 @@ impl Joiner<'_> {
             insts.iter().rposition(|&inst| inst == it.inst).map(|at| insts.remove(at)).is_some()
         });
         let mut critical: Vec<_> = sinkings.iter().map(|it| it.edge).collect();
-        critical.retain(|edge| self.flow.info.cfg().predecessors(edge.1).len() > 1);
+        critical.retain(|edge| self.analysis.info.cfg().predecessors(edge.1).len() > 1);
         critical.sort();
         critical.dedup();
         let middles =
@@ -63,6 +50,7 @@ impl Joiner<'_> {
             self.function[middle].live_ins = self.function[to].live_ins.clone();
         }
         for Sinking { inst, edge } in sinkings {
+            // The list runs from last to first, so putting each on top keeps their order.
             let block = critical.binary_search(&edge).map_or(edge.1, |at| middles[at]);
             self.function[block].insts.insert(0, inst);
             let reason = format!("only the way to bb.{} needs it", self.function[edge.1].number);
@@ -72,21 +60,23 @@ impl Joiner<'_> {
 
     /// The one successor that needs a copy's web, if a copy on the way there is a gain.
     fn sole_consumer(&self, id: CopyId) -> Option<Block> {
-        let (copy, flow, function) = (self.copy(id), &self.flow, &*self.function);
+        let (copy, analysis, function) = (self.copy(id), &self.analysis, &*self.function);
         let is_plain = copy.is_virtual()
             && copy.alternative.is_none()
-            && matches!(self.fates[id], Fate::Stays);
+            && matches!(self.fallbacks[id], Fallback::None);
         if !is_plain || self.cost(id) == 0.0 {
             return None;
         }
         let web = self.place(copy.destination.vreg()?).web;
-        let is_alone = held(self.webs.webs[web].occupancy.at(&flow.spans, copy.slot)).is_empty();
-        let needs = |&to: &Block| flow.live_ins[to].iter().any(|it| self.place(it.0).web == web);
+        // If the web held other lanes, they would go on along the other edges without this write.
+        let is_alone = self.held_at(web, copy.slot).is_empty();
+        let needs = |&to: &Block| !self.held_at(web, analysis.slots.block(to).start).is_empty();
         let mut consumers = function.successors(copy.block).filter(needs);
         let to = consumers.next().filter(|_| consumers.next().is_none() && is_alone)?;
-        let ratio = flow.info.frequencies(function).edge(function, copy.block, to)
-            / flow.info.frequencies(function).block(copy.block);
-        let is_gain = match flow.info.cfg().predecessors(to) {
+        let frequencies = analysis.info.frequencies(function);
+        let ratio = frequencies.edge(function, copy.block, to) / frequencies.block(copy.block);
+        let is_gain = match analysis.info.cfg().predecessors(to) {
+            // A block with one predecessor never runs more often than that, and needs no jump.
             [_] => function[to].flags.is_ordinary() && to != function.entry(),
             all => ratio <= SPLIT_RATIO && function.can_split_edge(copy.block, to, all),
         };
@@ -95,7 +85,7 @@ impl Joiner<'_> {
 
     /// Whether the rest of the block leaves the source alone and does not mention the destination.
     fn can_pass_the_rest(&self, id: CopyId, to: Block, found: &[Sinking]) -> bool {
-        let (copy, code) = (self.copy(id), &self.flow.code);
+        let copy = self.copy(id);
         let web = |operand: &RegOperand| operand.vreg().map(|it| self.place(it).web);
         let (destination, source) = (web(&copy.destination), web(&copy.source));
         let rest = self.function[copy.block].insts.iter().rev().take_while(|&&it| it != copy.inst);
@@ -103,10 +93,14 @@ impl Joiner<'_> {
             let ahead = found.iter().rev().take_while(|it| it.edge.0 == copy.block);
             let conflicts =
                 |it: &RegOperand| web(it) == destination || it.is_def() && web(it) == source;
-            matches!(code.step(self.flow.slots.inst(inst)).role, Role::Copy(it) if self.is_joined(it) && !self.is_idle(it))
-                || ahead.clone().any(|it| it.inst == inst && it.edge.1 == to)
-                || !self.function[inst].regs().any(conflicts)
-                    && self.function[inst].mask().is_none()
+            let is_joined_away = match self.analysis.roles[inst] {
+                CopyRole::Copy(it) => self.is_joined(it) && !self.is_idle(it),
+                _ => false,
+            };
+            let sinks_too = || ahead.clone().any(|it| it.inst == inst && it.edge.1 == to);
+            // Sinking past a call would keep the source alive across it.
+            let is_call = self.function[inst].mask().is_some();
+            is_joined_away || sinks_too() || !is_call && !self.function[inst].regs().any(conflicts)
         };
         rest.clone().nth(HORIZON).is_none() && rest.clone().all(is_no_obstacle)
     }

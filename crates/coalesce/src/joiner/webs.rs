@@ -1,13 +1,14 @@
 //! Webs: sets of registers that will become one, each member at its own lanes.
 
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::{EntityRef, PrimaryMap};
+use ralab_live::ValueSegment;
 use ralab_mir::{Function, VReg};
 use ralab_target::{Class, Lanes, SubReg, Target};
 use smallvec::{SmallVec, smallvec};
 
 use super::align::{Alignment, Embedding};
-use super::occupancy::{Journal, Occupancy};
-use crate::flow::{Flow, Span};
+use super::range::{RangeJournal, WebRange};
+use crate::analysis::Analysis;
 
 /// Where a register is in its web.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,45 +23,46 @@ pub struct Place {
 }
 
 #[derive(Clone)]
-pub(crate) struct Web {
+pub(crate) struct WebData {
     pub class: Class,
-    /// The largest of its members' crowds.
-    pub crowd: u8,
+    /// The most registers of its bank that an instruction which names it needs at once.
+    pub max_operands: u8,
     pub members: SmallVec<[VReg; 2]>,
-    pub occupancy: Occupancy,
+    pub range: WebRange,
 }
 
+#[derive(Default)]
 pub(crate) struct Webs {
     pub places: PrimaryMap<VReg, Place>,
     /// Only those that a place names mean anything.
-    pub webs: PrimaryMap<VReg, Web>,
+    pub webs: PrimaryMap<VReg, WebData>,
 }
 
 /// What it takes to reverse a change.
-pub(crate) enum Undo {
+pub(crate) enum WebUndo {
     Merge(Merged),
     /// Each member as it was.
-    Separation(Vec<(VReg, Place, Web)>),
+    Separation(Vec<(VReg, Place, WebData)>),
 }
 
 pub(crate) struct Merged {
     /// The web that stayed, and what it was.
     kept: VReg,
     class: Class,
-    crowd: u8,
+    max_operands: u8,
     members: usize,
-    occupancy: Option<Occupancy>,
-    journal: Journal,
+    range: Option<WebRange>,
+    journal: RangeJournal,
     places: Vec<(VReg, Place)>,
 }
 
 impl Webs {
     /// Every register alone.
-    pub fn new(function: &Function, flow: &Flow) -> Webs {
+    pub fn new(function: &Function, analysis: &Analysis) -> Webs {
         let (mut places, mut webs) = (PrimaryMap::new(), PrimaryMap::new());
         places.reserve(function.vregs.len());
         webs.reserve(function.vregs.len());
-        for (place, web) in function.vregs.keys().map(|vreg| alone(function, flow, vreg)) {
+        for (place, web) in function.vregs.keys().map(|vreg| alone(function, analysis, vreg)) {
             places.push(place);
             webs.push(web);
         }
@@ -68,33 +70,34 @@ impl Webs {
     }
 
     /// Makes each member of a register's web a web of its own.
-    pub fn separate(&mut self, function: &Function, flow: &Flow, vreg: VReg) -> Undo {
+    pub fn separate(&mut self, function: &Function, analysis: &Analysis, vreg: VReg) -> WebUndo {
         let members = self.of(vreg).members.clone();
         let reset = |member| {
-            let (place, web) = alone(function, flow, member);
+            let (place, web) = alone(function, analysis, member);
             let place = std::mem::replace(&mut self.places[member], place);
             (member, place, std::mem::replace(&mut self.webs[member], web))
         };
-        Undo::Separation(members.into_iter().map(reset).collect())
+        WebUndo::Separation(members.into_iter().map(reset).collect())
     }
 
-    pub fn of(&self, vreg: VReg) -> &Web {
+    #[inline]
+    pub fn of(&self, vreg: VReg) -> &WebData {
         &self.webs[self.places[vreg].web]
     }
 
     /// Merges the lighter of two webs into the heavier. The heavier is touched all over only if it
-    /// becomes wider, which happens at most once for each lane. `settle` sees each span that is
+    /// becomes wider, which happens at most once for each lane. `settle` sees each segment that is
     /// moved. With `undoable` the merge can be reversed.
     pub fn merge(
         &mut self,
         target: &Target,
-        flow: &mut Flow,
+        analysis: &mut Analysis,
         pair: [VReg; 2],
         alignment: &Alignment,
-        settle: impl Fn(Span) -> Span,
+        settle: impl Fn(ValueSegment) -> ValueSegment,
         undoable: bool,
-    ) -> Option<Undo> {
-        let weight = |web: &Web| web.members.len() + web.occupancy.len(&flow.spans);
+    ) -> Option<WebUndo> {
+        let weight = |web: &WebData| web.members.len() + web.range.len(&analysis.live.segments);
         let heavy = usize::from(weight(&self.webs[pair[1]]) > weight(&self.webs[pair[0]]));
         let (kept, gone) = (pair[heavy], pair[1 - heavy]);
         let (kept_at, gone_at) = (alignment.sides[heavy], alignment.sides[1 - heavy]);
@@ -102,10 +105,10 @@ impl Webs {
         let mut undo = Merged {
             kept,
             class: web.class,
-            crowd: web.crowd,
+            max_operands: web.max_operands,
             members: web.members.len(),
-            occupancy: None,
-            journal: Journal::new(),
+            range: None,
+            journal: RangeJournal::new(),
             places: Vec::new(),
         };
         let mut relocate = |members: &[VReg], at: &Embedding| {
@@ -120,26 +123,31 @@ impl Webs {
         relocate(&other.members, &gone_at);
         if !kept_at.is_whole() {
             relocate(&web.members, &kept_at);
-            let placed = web.occupancy.iter(&flow.spans).map(|it| (it.end, kept_at.place(it)));
-            let placed = Occupancy::Merged(placed.collect());
-            undo.occupancy = Some(std::mem::replace(&mut web.occupancy, placed));
+            let placed = web.range.iter(&analysis.live.segments).map(|it| kept_at.place(it));
+            let placed = WebRange::new(placed);
+            undo.range = Some(std::mem::replace(&mut web.range, placed));
         }
         let journal = undoable.then_some(&mut undo.journal);
-        let mut editor = web.occupancy.edit(&flow.spans, &mut flow.values, journal);
-        other.occupancy.iter(&flow.spans).for_each(|it| editor.add(settle(gone_at.place(it))));
+        let mut editor =
+            web.range.edit(&analysis.live.segments, &mut analysis.live.numbers, journal);
+        other
+            .range
+            .iter(&analysis.live.segments)
+            .for_each(|it| editor.add(settle(gone_at.place(it))));
         web.members.extend_from_slice(&other.members);
-        (web.class, web.crowd) = (alignment.class, web.crowd.max(other.crowd));
+        (web.class, web.max_operands) = (alignment.class, web.max_operands.max(other.max_operands));
+        // An undo needs the lighter web as it was; otherwise its memory can go.
         if !undoable {
-            (other.members, other.occupancy) = (SmallVec::new(), Occupancy::Own(gone));
+            (other.members, other.range) = (SmallVec::new(), WebRange::Own(gone));
         }
-        undoable.then_some(Undo::Merge(undo))
+        undoable.then_some(WebUndo::Merge(undo))
     }
 
     /// Reverses the latest change that has not been reversed.
-    pub fn undo(&mut self, undo: Undo) {
+    pub fn undo(&mut self, undo: WebUndo) {
         match undo {
-            Undo::Merge(merged) => self.unmerge(merged),
-            Undo::Separation(members) => {
+            WebUndo::Merge(merged) => self.unmerge(merged),
+            WebUndo::Separation(members) => {
                 for (member, place, web) in members {
                     (self.places[member], self.webs[member]) = (place, web);
                 }
@@ -149,20 +157,20 @@ impl Webs {
 
     fn unmerge(&mut self, undo: Merged) {
         let web = &mut self.webs[undo.kept];
-        (web.class, web.crowd) = (undo.class, undo.crowd);
+        (web.class, web.max_operands) = (undo.class, undo.max_operands);
         web.members.truncate(undo.members);
-        match undo.occupancy {
-            Some(occupancy) => web.occupancy = occupancy,
-            None => web.occupancy.undo(undo.journal),
+        match undo.range {
+            Some(range) => web.range = range,
+            None => web.range.undo(undo.journal),
         }
         undo.places.into_iter().for_each(|(member, place)| self.places[member] = place);
     }
 }
 
-fn alone(function: &Function, flow: &Flow, vreg: VReg) -> (Place, Web) {
+fn alone(function: &Function, analysis: &Analysis, vreg: VReg) -> (Place, WebData) {
     let place = Place { web: vreg, index: SubReg::WHOLE, lanes: function.all_lanes(vreg.into()) };
-    let (class, crowd) = (function[vreg].class, flow.code.crowds[vreg]);
-    (place, Web { class, crowd, members: smallvec![vreg], occupancy: Occupancy::Own(vreg) })
+    let (class, max_operands) = (function[vreg].class, analysis.max_operands[vreg.index()]);
+    (place, WebData { class, max_operands, members: smallvec![vreg], range: WebRange::Own(vreg) })
 }
 
 pub(crate) const COMPOSES: &str = "a part of a part of a register has an index";

@@ -1,14 +1,21 @@
 //! What becomes of the copies of small functions.
 
-use ralab_coalesce::{Options, Report, coalesce, coalescer_named, coalescers};
+use ralab_coalesce::{Optimisation, Options, Report, coalesce, coalescer_named, coalescers};
 use ralab_mir::Function;
 use ralab_syntax::{ReadOptions, read_body, read_file, write_body};
 
 /// What a coalescer makes of a function, once the checker has accepted it.
+/// `name` may be followed by switches, as in `chaitin +sink -remat`.
 fn coalesced(name: &str, target: &str, body: &str, lanes: bool) -> (Function, Report) {
     let before = read_body(target, body).unwrap();
     let (mut after, mut options) = (before.clone(), Options::default());
     (options.lanes, options.explain) = (lanes, true);
+    let mut words = name.split(' ');
+    let name = words.next().unwrap();
+    for word in words {
+        let optimisation = Optimisation::ALL.iter().find(|it| it.name() == &word[1..]).unwrap();
+        options.switch(*optimisation, word.starts_with('+'));
+    }
     let report = coalesce(&mut after, coalescer_named(name).unwrap(), &options).unwrap();
     let verdict = ralab_check::check(&before, &after);
     assert!(verdict.is_right(), "{verdict}\n{}", write_body(&after));
@@ -61,6 +68,8 @@ fn a_tuple_copy_moves_only_the_element_that_is_kept() {
       RET_ReallyLR";
     assert_eq!(outcomes("joinvals", "aarch64", body), "kept");
     assert_eq!(outcomes("lanes", "aarch64", body), "narrowed");
+    assert_eq!(outcomes("chaitin +narrow", "aarch64", body), "narrowed");
+    assert_eq!(outcomes("lanes -narrow", "aarch64", body), "kept");
 }
 
 #[test]
@@ -77,6 +86,8 @@ fn a_tie_goes_to_the_input_that_dies() {
     assert_eq!(outcomes("chaitin", "x86-64", body), "kept");
     assert_eq!(outcomes("joinvals", "x86-64", body), "commuted");
     assert_eq!(outcomes("lanes", "x86-64", body), "commuted");
+    assert_eq!(outcomes("chaitin +commute", "x86-64", body), "commuted");
+    assert_eq!(outcomes("lanes -commute", "x86-64", body), "kept");
 }
 
 #[test]
@@ -100,6 +111,8 @@ fn a_constant_is_made_again_only_where_the_flags_are_dead() {
     );
     assert_eq!(outcomes("lanes", "x86-64", &dead), "rematerialised");
     assert_eq!(outcomes("lanes", "x86-64", &live), "kept");
+    assert_eq!(outcomes("none +remat", "x86-64", &dead), "rematerialised");
+    assert_eq!(outcomes("lanes -remat", "x86-64", &dead), "kept");
 }
 
 #[test]
@@ -147,6 +160,8 @@ fn a_copy_that_the_back_edge_undoes_leaves_the_loop() {
     bb.2:
       PseudoRET";
     assert_eq!(outcomes("lanes", "riscv64", body), "moved kept");
+    assert_eq!(outcomes("briggs +hoist", "riscv64", body), "moved kept");
+    assert_eq!(outcomes("lanes -hoist", "riscv64", body), "kept kept");
 }
 
 #[test]
@@ -164,6 +179,8 @@ fn a_copy_that_one_exit_needs_sinks_there() {
       PseudoRET";
     let joined_first = outcomes("chaitin", "riscv64", body);
     assert_eq!((&*joined_first, &*outcomes("lanes", "riscv64", body)), ("kept", "moved"));
+    assert_eq!(outcomes("briggs +sink", "riscv64", body), "moved");
+    assert_eq!(outcomes("lanes -sink", "riscv64", body), "kept");
 }
 
 fn case_2012() -> Function {

@@ -1,6 +1,8 @@
 //! Random functions through every coalescer, judged by the checker and the interpreter.
 
-use ralab_coalesce::{CoalesceError, Coalescer, Joiner, Options, coalesce, coalescers};
+use ralab_coalesce::{
+    CoalesceError, Coalescer, Joiner, Optimisation, Options, coalesce, coalescers,
+};
 use ralab_generate::{Shape, generate};
 use ralab_mir::Function;
 use ralab_syntax::write_body;
@@ -16,6 +18,9 @@ fn assert_right(before: &Function, coalescer: &dyn Coalescer, options: &Options,
         format!("{name}, seed {seed}, {options:?}\n{before}\n{after}")
     };
     ralab_mir::verify(&after).unwrap_or_else(|error| panic!("{error}\n{}", story()));
+    for (_, inst) in after.code().filter(|it| before.insts.is_valid(it.1)) {
+        assert_eq!(after[inst].line, before[inst].line, "{}", story());
+    }
     let verdict = ralab_check::check(before, &after);
     assert!(verdict.is_right(), "{verdict}\n{}", story());
     let difference = ralab_check::compare(before, &after, seed);
@@ -73,6 +78,10 @@ fn run(target: &str) {
         function.machine = function.machine.with_budget(Budget { regs, ..Budget::default() });
         let mut options = Options::default();
         (options.lanes, options.explain) = (seed % 5 != 4, seed % 7 == 0);
+        if seed % 4 == 1 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            Optimisation::ALL.iter().for_each(|&it| options.switch(it, random.bool()));
+        }
         for &coalescer in coalescers() {
             assert_right(&function, coalescer, &options, seed);
         }

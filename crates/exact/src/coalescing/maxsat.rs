@@ -13,7 +13,7 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::cuts::Clause;
-use super::referee::Edge;
+use super::referee::AffinityIndex;
 
 /// Each stratum takes in the weights down to this share of its heaviest.
 const STRATUM: f64 = 0.25;
@@ -33,7 +33,7 @@ impl Callbacks for Fuel {
 pub(super) struct MaxSat {
     solver: Solver<Fuel>,
     /// The literal that says that an affinity is joined.
-    joined: IndexMap<Edge, Lit, FxBuildHasher>,
+    joined: IndexMap<AffinityIndex, Lit, FxBuildHasher>,
     soft: IndexMap<Lit, f64, FxBuildHasher>,
     lower: f64,
 }
@@ -43,8 +43,8 @@ impl MaxSat {
         self.lower
     }
 
-    pub fn add(&mut self, clause: &Clause, weight: impl Fn(Edge) -> f64) {
-        let mut literal = |edge: Edge| {
+    pub fn add(&mut self, clause: &Clause, weight: impl Fn(AffinityIndex) -> f64) {
+        let mut literal = |edge: AffinityIndex| {
             *self.joined.entry(edge).or_insert_with(|| {
                 let literal = Lit::new(self.solver.new_var_default(), true);
                 self.soft.insert(literal, weight(edge));
@@ -57,7 +57,7 @@ impl MaxSat {
     }
 
     /// The affinities that a best solution of the clauses so far leaves, unless `work` runs out.
-    pub fn minimise(&mut self, work: &mut u64) -> Option<FxHashSet<Edge>> {
+    pub fn minimise(&mut self, work: &mut u64) -> Option<FxHashSet<AffinityIndex>> {
         let mut floor = f64::INFINITY;
         loop {
             let assumed: Vec<_> =
@@ -79,7 +79,8 @@ impl MaxSat {
             {
                 floor = next * STRATUM;
             } else {
-                let is_left = |it: &(&Edge, &Lit)| self.solver.value_lit(*it.1) == lbool::FALSE;
+                let is_left =
+                    |it: &(&AffinityIndex, &Lit)| self.solver.value_lit(*it.1) == lbool::FALSE;
                 return Some(self.joined.iter().filter(is_left).map(|it| *it.0).collect());
             }
         }

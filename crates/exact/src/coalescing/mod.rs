@@ -29,9 +29,9 @@ mod referee;
 use ralab_coalesce::graph::{Graph, Merge, Problem};
 use ralab_coalesce::{Bound, CoalesceError, Coalescer, Joiner, Refusal};
 
-use self::cuts::{Clause, Search};
+use self::cuts::{Clause, CutSearch};
 use self::maxsat::MaxSat;
-use self::referee::{Edge, OnCode, OnGraph, Referee};
+use self::referee::{AffinityIndex, OnCode, OnGraph, Referee};
 
 /// The coalescer `exact`.
 #[derive(Clone, Debug)]
@@ -85,13 +85,16 @@ impl Coalescer for ExactCoalescer {
 /// Joins in an order that works, and the weight that they leave.
 #[derive(Clone)]
 struct Solution {
-    joins: Vec<Edge>,
+    joins: Vec<AffinityIndex>,
     cost: f64,
 }
 
 impl ExactCoalescer {
-    fn solve(&self, referee: &mut impl Referee) -> Result<(Vec<Edge>, Bound), CoalesceError> {
-        let mut search = Search::new(referee, self.work);
+    fn solve(
+        &self,
+        referee: &mut impl Referee,
+    ) -> Result<(Vec<AffinityIndex>, Bound), CoalesceError> {
+        let mut search = CutSearch::new(referee, self.work);
         let model = if self.colourable { CONSERVATIVE } else { AGGRESSIVE };
         let mut bound = Bound { lower: 0.0, found: 0.0, is_optimal: true, model };
         let mut parts = search.components();
@@ -113,8 +116,8 @@ impl ExactCoalescer {
     /// The best solution found for some affinities, and a lower bound.
     fn solve_part<R: Referee>(
         &self,
-        search: &mut Search<'_, R>,
-        part: &[Edge],
+        search: &mut CutSearch<'_, R>,
+        part: &[AffinityIndex],
     ) -> Result<(Solution, f64), CoalesceError> {
         let mut best =
             if self.colourable { search.conservative()? } else { search.greedy(part, part).0 };

@@ -6,21 +6,21 @@ use ralab_coalesce::{CoalesceError, CopyId, Joiner, Refusal};
 use rustc_hash::FxHashMap;
 
 /// An affinity, by its place in the order of falling weight.
-pub(super) type Edge = usize;
+pub(super) type AffinityIndex = usize;
 
 /// Why a join failed.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Obstacle {
+pub(super) enum JoinFailure {
     /// Further joins would not help.
     Conflict,
     /// The copy of this affinity overwrites a lane.
-    Copy(Edge),
+    Copy(AffinityIndex),
 }
 
 /// Joins that can be taken back.
 pub(super) trait Attempt {
-    fn join(&mut self, edge: Edge) -> Result<(), Obstacle>;
-    fn is_joined(&self, edge: Edge) -> bool;
+    fn join(&mut self, edge: AffinityIndex) -> Result<(), JoinFailure>;
+    fn is_joined(&self, edge: AffinityIndex) -> bool;
 }
 
 pub(super) trait Referee {
@@ -41,7 +41,7 @@ pub(super) struct OnCode<'j, 'f> {
     joiner: &'j mut Joiner<'f>,
     copies: Vec<CopyId>,
     /// The affinity at each slot number.
-    edges: FxHashMap<u32, Edge>,
+    edges: FxHashMap<u32, AffinityIndex>,
 }
 
 impl<'j, 'f> OnCode<'j, 'f> {
@@ -52,7 +52,7 @@ impl<'j, 'f> OnCode<'j, 'f> {
     }
 
     /// Makes the joins for good.
-    pub fn finish(self, joins: &[Edge]) {
+    pub fn finish(self, joins: &[AffinityIndex]) {
         for &edge in joins {
             self.joiner.join(self.copies[edge]).expect("the same joins worked in a trial");
         }
@@ -66,20 +66,21 @@ impl<'j, 'f> OnCode<'j, 'f> {
 struct CodeAttempt<'a, 'f> {
     joiner: &'a mut Joiner<'f>,
     copies: &'a [CopyId],
-    edges: &'a FxHashMap<u32, Edge>,
+    edges: &'a FxHashMap<u32, AffinityIndex>,
 }
 
 impl Attempt for CodeAttempt<'_, '_> {
-    fn join(&mut self, edge: Edge) -> Result<(), Obstacle> {
+    fn join(&mut self, edge: AffinityIndex) -> Result<(), JoinFailure> {
         self.joiner.join(self.copies[edge]).map_err(|refusal| match refusal {
-            Refusal::Clobber { at, .. } | Refusal::Interference { at, .. } => {
-                self.edges.get(&at.number()).map_or(Obstacle::Conflict, |&it| Obstacle::Copy(it))
-            }
-            _ => Obstacle::Conflict,
+            Refusal::Clobber { at, .. } | Refusal::Interference { at, .. } => self
+                .edges
+                .get(&at.number())
+                .map_or(JoinFailure::Conflict, |&it| JoinFailure::Copy(it)),
+            _ => JoinFailure::Conflict,
         })
     }
 
-    fn is_joined(&self, edge: Edge) -> bool {
+    fn is_joined(&self, edge: AffinityIndex) -> bool {
         self.joiner.is_joined(self.copies[edge])
     }
 }
@@ -127,7 +128,7 @@ impl<'a> OnGraph<'a> {
 }
 
 impl Attempt for OnGraph<'_> {
-    fn join(&mut self, edge: Edge) -> Result<(), Obstacle> {
+    fn join(&mut self, edge: AffinityIndex) -> Result<(), JoinFailure> {
         let mut sets = self.ends[edge].map(|end| self.leader(end));
         sets.sort_by_key(|set| self.members.get(set).map_or(1, Vec::len));
         let [small, large] = sets;
@@ -137,14 +138,14 @@ impl Attempt for OnGraph<'_> {
         let moved = self.members.get(&small).cloned().unwrap_or_else(|| vec![small]);
         if moved.iter().flat_map(|&it| self.graph.neighbours(it)).any(|it| self.leader(it) == large)
         {
-            return Err(Obstacle::Conflict);
+            return Err(JoinFailure::Conflict);
         }
         self.leaders.extend(moved.iter().map(|&node| (node, large)));
         self.members.entry(large).or_insert_with(|| vec![large]).extend(moved);
         Ok(())
     }
 
-    fn is_joined(&self, edge: Edge) -> bool {
+    fn is_joined(&self, edge: AffinityIndex) -> bool {
         let [a, b] = self.ends[edge];
         self.leader(a) == self.leader(b)
     }

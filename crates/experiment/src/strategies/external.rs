@@ -24,5 +24,6 @@ fn external(parameters: &mut Parameters<'_>) -> Result<Strategy, String> {
         let bytes = std::fs::read(&program).map_err(|it| format!("{}: {it}", program.display()))?;
         Ok(blake3::hash(&bytes).to_string())
     };
-    Ok(Strategy::coalescer(Arc::new(external) as Arc<dyn Coalescer>).requiring(content))
+    Ok(Strategy::switchable(Arc::new(external) as Arc<dyn Coalescer>, parameters)?
+        .requiring(content))
 }

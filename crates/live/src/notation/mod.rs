@@ -15,9 +15,11 @@ use std::fmt::{self, Display};
 use ralab_mir::{Function, SecondaryMap, VReg};
 use ralab_target::Lanes;
 
-use crate::intervals::{Access, Footprint};
+use crate::intervals::Footprint;
+use crate::solver::Unwritten;
 use crate::{
-    Cfg, LiveIntervals, Precision, Segment, Slot, SlotIndex, SlotIndexes, ValueRange, Values,
+    Accesses, Cfg, LiveIntervals, Precision, RegAccess, Segment, Slot, SlotIndex, SlotIndexes,
+    ValueRange, Values,
 };
 
 /// The `INTERVALS` section of LLVM's dump of a function, up to its `RegMasks` line.
@@ -43,12 +45,14 @@ fn write_virtual_registers(
     slots: &SlotIndexes,
 ) -> fmt::Result {
     let cfg = Cfg::compute(function);
-    let main =
-        Values::compute(slots, &LiveIntervals::compute(function, &cfg, slots, Precision::Whole));
-    let divide = |vreg, accesses: &[Access], footprints: &mut _, masks: &mut _| {
-        divide_by_masks(function, vreg, accesses, footprints, masks);
+    let all = Accesses::compute(function, slots);
+    let main = LiveIntervals::from_accesses(function, &cfg, &all, Precision::Whole);
+    let main = Values::compute(slots, &main);
+    let divide = |vreg, footprints: &mut _, masks: &mut _| {
+        let accesses: Vec<_> = all.of(vreg).copied().collect();
+        divide_by_masks(function, vreg, &accesses, footprints, masks);
     };
-    let parts = LiveIntervals::divided(function, &cfg, slots, Precision::Lanes, divide);
+    let parts = LiveIntervals::divided(function, &cfg, &all, Unwritten::Dead, divide);
     let parts = Values::compute(slots, &parts);
     for (number, vreg) in numbered_registers(function) {
         let subranges = parts.subranges(vreg).filter(|range| !range.segments.is_empty());
@@ -83,7 +87,7 @@ fn numbered_registers(function: &Function) -> Vec<(u32, VReg)> {
 fn divide_by_masks(
     function: &Function,
     vreg: VReg,
-    accesses: &[Access],
+    accesses: &[RegAccess],
     footprints: &mut Vec<Footprint>,
     masks: &mut Vec<Lanes>,
 ) {
@@ -93,11 +97,11 @@ fn divide_by_masks(
     if accesses.iter().all(|access| access.subreg.is_whole()) {
         return;
     }
-    let mask_of = |access: &Access| match access.subreg.is_whole() {
+    let mask_of = |access: &RegAccess| match access.subreg.is_whole() {
         true => all,
         false => Lanes(target.llvm_subreg_mask(access.subreg)),
     };
-    footprints.extend(accesses.iter().map(|access| access.footprint(mask_of(access), all)));
+    footprints.extend(accesses.iter().map(|access| Footprint::new(access, mask_of(access), all)));
     let writes = accesses.iter().rev().filter(|access| access.is_write());
     for access in writes.chain(accesses.iter().filter(|access| !access.is_write())) {
         let mut rest = mask_of(access);

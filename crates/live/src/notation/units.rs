@@ -1,15 +1,15 @@
 //! The live ranges of LLVM's register units.
 
-use ralab_mir::{Block, Function, RegOperand};
+use ralab_mir::{Block, Function, Inst, RegOperand};
 use ralab_target::Unit;
 
 use super::{Range, is_join};
 use crate::SlotIndexes;
-use crate::access::{self, Moment, Visitor};
 use crate::fixed::incoming_registers;
+use crate::numberer::Numberer;
 use crate::regions::Regions;
-use crate::solver::{Effect, Event, Solver, Unwritten};
-use crate::values::Numberer;
+use crate::solver::{Effect, Solver, TrackEvent, Unwritten};
+use crate::walk::{self, Moment, Visitor};
 
 /// The units that are live into the function or a landing pad, by name and in LLVM's order.
 /// On a target that LLVM does not have, each of our units is named after its register.
@@ -27,10 +27,10 @@ pub(super) fn incoming(function: &Function, slots: &SlotIndexes) -> Vec<(String,
         wanted.iter().map(|&&unit| (name(unit), unit)).collect()
     };
     let regions = Regions::new(function, slots);
-    let mut numberer = Numberer::new(slots, &regions);
+    let mut numberer = Numberer::new(slots, &regions, &regions.predecessors);
     let range_of = |(name, unit)| {
-        let mut collector = Collector { function, unit, events: Vec::new() };
-        access::visit(function, slots, &regions, &mut collector);
+        let mut collector = UnitCollector { function, unit, events: Vec::new() };
+        walk::visit(function, slots, &regions, &mut collector);
         let mut solver = Solver::new(&regions, Unwritten::Live);
         solver.add(&collector.events);
         numberer.number(solver.finish().segments(0), true);
@@ -44,29 +44,29 @@ pub(super) fn incoming(function: &Function, slots: &SlotIndexes) -> Vec<(String,
     units.into_iter().map(range_of).collect()
 }
 
-struct Collector<'a> {
+struct UnitCollector<'a> {
     function: &'a Function,
     unit: Unit,
-    events: Vec<Event>,
+    events: Vec<TrackEvent>,
 }
 
-impl Visitor for Collector<'_> {
+impl Visitor for UnitCollector<'_> {
     fn enter(&mut self, block: Block, at: Moment) {
         let target = self.function.target();
         if incoming_registers(self.function, block).any(|it| target.units(it).contains(&self.unit))
         {
-            self.events.push(Event { effect: Effect::Write, at });
+            self.events.push(TrackEvent { effect: Effect::Write, at });
         }
     }
 
     /// LLVM follows only the writes of a reserved register.
-    fn operand(&mut self, operand: &RegOperand, at: Moment) {
+    fn operand(&mut self, _: Inst, operand: &RegOperand, at: Moment) {
         let target = self.function.target();
         if operand.preg().is_some_and(|reg| target.units(reg).contains(&self.unit)) {
             if operand.is_def() {
-                self.events.push(Event { effect: Effect::Write, at });
+                self.events.push(TrackEvent { effect: Effect::Write, at });
             } else if !self.function.machine.is_reserved(target.unit_owner(self.unit)) {
-                self.events.push(Event { effect: Effect::Read, at });
+                self.events.push(TrackEvent { effect: Effect::Read, at });
             }
         }
     }

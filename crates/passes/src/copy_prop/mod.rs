@@ -21,7 +21,7 @@ use ralab_target::{Class, Modifier, Opcode};
 
 use crate::edit::forget_hints;
 use crate::liveness::Liveness;
-use trace::{Source, Tracer};
+use trace::{CopySource, Tracer};
 
 /// Each round shortens chains of copies several times over, so this is ample.
 const ROUNDS: usize = 12;
@@ -42,7 +42,7 @@ pub fn propagate_copies(function: &mut Function) {
 struct Proposal {
     inst: Inst,
     position: usize,
-    sources: Vec<Source>,
+    sources: Vec<CopySource>,
 }
 
 fn propagate_once(function: &mut Function, cache: &mut FlowCache) -> bool {
@@ -93,7 +93,7 @@ fn is_open(function: &Function, inst: Inst, position: usize, input: &RegOperand)
     input.is_read() && input.tied_to.is_none() && info.is_none_or(|info| !info.keeps_copy)
 }
 
-fn is_intact(values: &Values, source: &Source, reader: SlotIndex) -> bool {
+fn is_intact(values: &Values, source: &CopySource, reader: SlotIndex) -> bool {
     source.copied_at.iter().all(|&(lane, copy)| {
         let copied = values.value_at(source.vreg, lane, copy);
         copied.is_some() && copied == values.value_at(source.vreg, lane, reader)
@@ -101,7 +101,12 @@ fn is_intact(values: &Values, source: &Source, reader: SlotIndex) -> bool {
 }
 
 /// The class that a source must have to stand in for an input, if it can.
-fn class_for(function: &Function, inst: Inst, position: usize, source: &Source) -> Option<Class> {
+fn class_for(
+    function: &Function,
+    inst: Inst,
+    position: usize,
+    source: &CopySource,
+) -> Option<Class> {
     let (target, data) = (function.target(), &function[inst]);
     let input = data.operands[position].as_reg()?;
     // Inline assembly, implicit operands and the like are known to take only whole registers.
@@ -120,7 +125,7 @@ fn class_for(function: &Function, inst: Inst, position: usize, source: &Source) 
 }
 
 /// Makes an input read a source, unless its class or its modifier is in the way.
-fn substitute(function: &mut Function, inst: Inst, position: usize, source: &Source) -> bool {
+fn substitute(function: &mut Function, inst: Inst, position: usize, source: &CopySource) -> bool {
     let target = function.target();
     let Some(class) = class_for(function, inst, position, source) else { return false };
     let data = &mut function[inst];

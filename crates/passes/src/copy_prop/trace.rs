@@ -14,7 +14,7 @@ const DEPTH: usize = 6;
 const WIDTH: usize = 8;
 
 /// A place that once held what an input reads.
-pub(super) struct Source {
+pub(super) struct CopySource {
     pub vreg: VReg,
     pub subreg: SubReg,
     /// What was done to the value since.
@@ -23,7 +23,7 @@ pub(super) struct Source {
     pub copied_at: Vec<(usize, SlotIndex)>,
 }
 
-impl Source {
+impl CopySource {
     pub fn operand(&self) -> RegOperand {
         RegOperand::read(self.vreg).at(self.subreg)
     }
@@ -49,7 +49,7 @@ impl<'a> Tracer<'a> {
     }
 
     /// The places that an input's lanes have all been in together, the closest first.
-    pub fn sources(&self, input: &RegOperand, at: SlotIndex) -> Vec<Source> {
+    pub fn sources(&self, input: &RegOperand, at: SlotIndex) -> Vec<CopySource> {
         let mut sources = Vec::new();
         let Some(vreg) = input.vreg() else { return sources };
         let lanes = self.function.lanes(input).iter();
@@ -126,7 +126,7 @@ impl<'a> Tracer<'a> {
     }
 
     /// The operand that names the trails' lanes in their order, if there is one.
-    fn as_source(&self, trails: &[Trail], modifier: Modifier) -> Option<Source> {
+    fn as_source(&self, trails: &[Trail], modifier: Modifier) -> Option<CopySource> {
         let vreg = trails[0].vreg;
         if !trails.windows(2).all(|pair| pair[1].vreg == vreg && pair[0].lane < pair[1].lane) {
             return None;
@@ -134,6 +134,6 @@ impl<'a> Tracer<'a> {
         let lanes = trails.iter().map(|trail| trail.lane).collect();
         let subreg = self.function.target().subreg_of(self.function[vreg].class, lanes)?;
         let copies = trails.iter().flat_map(|it| it.read_at.iter().map(|&at| (it.lane, at)));
-        Some(Source { vreg, subreg, modifier, copied_at: copies.collect() })
+        Some(CopySource { vreg, subreg, modifier, copied_at: copies.collect() })
     }
 }

@@ -6,7 +6,7 @@ use ralab_mir::{Block, Function, Inst, MemoryFlags, Reg, RegOperand, VReg};
 use ralab_target::{Cell, Lanes, OpcodeFlags};
 use rustc_hash::FxHashMap;
 
-use super::{Dag, Dependence, Node, NodeData};
+use super::{Dag, DagNodeData, Dependence, Node};
 
 /// Builds the graphs of a function's blocks. The function must have no PHIs.
 pub struct DagBuilder<'a> {
@@ -29,7 +29,7 @@ impl<'a> DagBuilder<'a> {
     pub fn build(&self, block: Block) -> Dag {
         let (function, insts) = (self.function, &self.function[block].insts);
         let exits = self.exits(block);
-        let mut walk = Walk::new(function);
+        let mut walk = DependenceScan::new(function);
         let mut open_sequences = 0u32;
         for &inst in insts {
             let is_barrier = exits.contains(&inst) || is_barrier(function, inst);
@@ -75,7 +75,7 @@ struct History {
     reads: Vec<(Lanes, Node)>,
 }
 
-struct Walk<'a> {
+struct DependenceScan<'a> {
     function: &'a Function,
     dag: Dag,
     histories: FxHashMap<VReg, History>,
@@ -90,11 +90,11 @@ struct Walk<'a> {
     followed: EntitySet<Node>,
 }
 
-impl<'a> Walk<'a> {
-    fn new(function: &'a Function) -> Walk<'a> {
+impl<'a> DependenceScan<'a> {
+    fn new(function: &'a Function) -> DependenceScan<'a> {
         let mut nodes = PrimaryMap::new();
-        nodes.push(NodeData { is_barrier: true, ..NodeData::default() });
-        Walk {
+        nodes.push(DagNodeData { is_barrier: true, ..DagNodeData::default() });
+        DependenceScan {
             function,
             dag: Dag { nodes },
             histories: FxHashMap::default(),
@@ -109,8 +109,11 @@ impl<'a> Walk<'a> {
 
     fn add(&mut self, inst: Inst, is_barrier: bool, is_glued: bool) {
         let data = &self.function[inst];
-        let node =
-            self.dag.nodes.push(NodeData { inst: Some(inst), is_barrier, ..NodeData::default() });
+        let node = self.dag.nodes.push(DagNodeData {
+            inst: Some(inst),
+            is_barrier,
+            ..DagNodeData::default()
+        });
         data.reads().for_each(|input| self.read(node, input));
         for (position, result) in data.indexed_regs().filter(|(_, operand)| operand.is_def()) {
             self.write(node, position, result);

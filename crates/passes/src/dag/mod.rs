@@ -64,7 +64,7 @@ pub struct Link {
 }
 
 #[derive(Clone, Debug, Default)]
-struct NodeData {
+struct DagNodeData {
     inst: Option<Inst>,
     operands: Vec<Link>,
     users: Vec<Link>,
@@ -74,7 +74,7 @@ struct NodeData {
 /// The dependence graph of one block.
 #[derive(Clone, Debug)]
 pub struct Dag {
-    nodes: PrimaryMap<Node, NodeData>,
+    nodes: PrimaryMap<Node, DagNodeData>,
 }
 
 impl Dag {

@@ -28,7 +28,7 @@ use rustc_hash::FxHashSet;
 use crate::LowerError;
 use crate::edit::{Insertions, forget_hints};
 use crate::liveness::Liveness;
-use parallel::Move;
+use parallel::PhiMove;
 pub use split::settle_edges;
 
 /// A way to eliminate PHIs.
@@ -81,14 +81,15 @@ pub(crate) fn eliminate_phis(
     cache: &mut FlowCache,
 ) -> Result<(), LowerError> {
     split::split_edges(function, strategy, cache);
-    let mut planner = Planner {
+    let mut planner = PhiPlanner {
         liveness: Liveness::compute(function, cache),
         strategy,
         borrowed: FxHashSet::default(),
         moves: Vec::new(),
     };
     for block in function.layout.clone() {
-        let top = Place { block, position: function.first_insertion_point(block), is_edge: false };
+        let top =
+            CopyPoint { block, position: function.first_insertion_point(block), is_edge: false };
         for phi in phis(function, block).collect::<Vec<_>>() {
             planner.plan(function, &phi, top)?;
         }
@@ -96,7 +97,7 @@ pub(crate) fn eliminate_phis(
     let mut insertions = Insertions::default();
     planner.moves.sort_by_key(|&(place, _)| place);
     for group in planner.moves.chunk_by(|a, b| a.0 == b.0) {
-        let Place { block, position, .. } = group[0].0;
+        let CopyPoint { block, position, .. } = group[0].0;
         let copies = parallel::in_sequence(function, group.iter().map(|entry| entry.1).collect());
         copies.into_iter().for_each(|copy| insertions.add(block, position, copy));
     }
@@ -162,37 +163,45 @@ fn is_late(function: &Function, from: Block, to: Block, input: &RegOperand) -> b
 
 /// Where a parallel copy goes. At one position, a block's own PHIs come before its edges.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
+struct CopyPoint {
     block: Block,
     position: usize,
     is_edge: bool,
 }
 
-struct Planner {
+struct PhiPlanner {
     liveness: Liveness,
     strategy: PhiStrategy,
     /// The inputs that serve as carriers.
     borrowed: FxHashSet<Reg>,
-    moves: Vec<(Place, Move)>,
+    moves: Vec<(CopyPoint, PhiMove)>,
 }
 
-impl Planner {
-    fn plan(&mut self, function: &mut Function, phi: &Phi, top: Place) -> Result<(), LowerError> {
+impl PhiPlanner {
+    fn plan(
+        &mut self,
+        function: &mut Function,
+        phi: &Phi,
+        top: CopyPoint,
+    ) -> Result<(), LowerError> {
         let result = phi.result.reg;
         if phi.inputs.iter().all(|input| input.1.is_undef()) {
             let from = RegOperand::read(result).with(ralab_mir::RegFlags::UNDEF);
-            self.moves.push((top, Move { to: result, from }));
+            self.moves.push((top, PhiMove { to: result, from }));
             return Ok(());
         }
         if let [(_, from)] = phi.inputs[..] {
-            self.moves.push((top, Move { to: result, from }));
+            self.moves.push((top, PhiMove { to: result, from }));
             return Ok(());
         }
         let carrier = self.choose_carrier(function, phi, top.block)?;
-        self.moves.push((top, Move { to: result, from: RegOperand::read(carrier) }));
+        self.moves.push((top, PhiMove { to: result, from: RegOperand::read(carrier) }));
         for &(block, from) in &phi.inputs {
             let position = edge_position(function, block, top.block);
-            self.moves.push((Place { block, position, is_edge: true }, Move { to: carrier, from }));
+            self.moves.push((
+                CopyPoint { block, position, is_edge: true },
+                PhiMove { to: carrier, from },
+            ));
         }
         Ok(())
     }

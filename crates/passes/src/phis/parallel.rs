@@ -10,12 +10,12 @@ use crate::edit::transfer;
 
 /// One of the moves of a parallel copy. No two have the same destination.
 #[derive(Clone, Copy)]
-pub(super) struct Move {
+pub(super) struct PhiMove {
     pub to: Reg,
     pub from: RegOperand,
 }
 
-impl Move {
+impl PhiMove {
     /// The other register that it needs intact.
     fn needs(&self) -> Option<Reg> {
         (self.from.is_read() && self.from.reg != self.to).then_some(self.from.reg)
@@ -23,7 +23,7 @@ impl Move {
 }
 
 /// Copies that, one after the other, do what the moves do at once.
-pub(super) fn in_sequence(function: &mut Function, mut moves: Vec<Move>) -> Vec<InstData> {
+pub(super) fn in_sequence(function: &mut Function, mut moves: Vec<PhiMove>) -> Vec<InstData> {
     moves.retain(|it| it.from.is_undef() || !it.from.same_place(&RegOperand::read(it.to)));
     let writer: FxHashMap<_, _> = moves.iter().enumerate().map(|(at, it)| (it.to, at)).collect();
     // For each move, the one that would overwrite its source.
@@ -51,7 +51,7 @@ pub(super) fn in_sequence(function: &mut Function, mut moves: Vec<Move>) -> Vec<
         copies.push(InstData::copy(RegOperand::write(saved), original));
         let mut at = first;
         while !std::mem::replace(&mut is_made[at], true) {
-            let Move { to, mut from } = moves[at];
+            let PhiMove { to, mut from } = moves[at];
             at = blocks[at].expect("every move that is left is on a cycle");
             if at == first {
                 from.reg = saved.into();

@@ -24,12 +24,14 @@ pub(super) fn split_edges(function: &mut Function, strategy: PhiStrategy, cache:
         return;
     }
     let predecessors = function.predecessors();
-    let judge = (strategy == PhiStrategy::SplitCritical).then(|| Judge::new(function, cache));
+    let heuristic =
+        (strategy == PhiStrategy::SplitCritical).then(|| SplitHeuristic::new(function, cache));
     let mut edges = Vec::new();
     for &to in function.layout.iter().filter(|&&block| predecessors[block].len() > 1) {
         let mut sources: Vec<_> = (phis(function, to).flat_map(|phi| phi.inputs))
             .filter(|(from, input)| {
-                let pays = || judge.as_ref().is_none_or(|it| it.pays(function, *from, to, input));
+                let pays =
+                    || heuristic.as_ref().is_none_or(|it| it.pays(function, *from, to, input));
                 let is_critical = function[*from].successors.len() > 1;
                 is_late(function, *from, to, input) || is_critical && input.is_read() && pays()
             })
@@ -49,13 +51,13 @@ pub(super) fn split_edges(function: &mut Function, strategy: PhiStrategy, cache:
     }
 }
 
-struct Judge {
+struct SplitHeuristic {
     liveness: Liveness,
 }
 
-impl Judge {
-    fn new(function: &Function, cache: &mut FlowCache) -> Judge {
-        Judge { liveness: Liveness::compute(function, cache) }
+impl SplitHeuristic {
+    fn new(function: &Function, cache: &mut FlowCache) -> SplitHeuristic {
+        SplitHeuristic { liveness: Liveness::compute(function, cache) }
     }
 
     /// A copy whose source dies at it will be joined wherever it is. If the source lives on only

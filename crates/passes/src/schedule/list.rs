@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 
 use cranelift_entity::SecondaryMap;
 
-use super::replay::State;
-use super::stretch::{Local, Stretch};
+use super::region::{Local, Region};
+use super::replay::PressureTracker;
 
 /// How many ready groups are weighed, of the lowest in the old order and of the latest to become
 /// ready. This keeps huge blocks near-linear.
@@ -30,9 +30,9 @@ impl Rule {
 }
 
 /// An order of the groups, from the top.
-pub(super) fn schedule(stretch: &Stretch, rule: Rule) -> Vec<usize> {
-    let mut scheduler = Scheduler::new(stretch, rule);
-    let mut order = Vec::with_capacity(stretch.groups.len());
+pub(super) fn schedule(region: &Region, rule: Rule) -> Vec<usize> {
+    let mut scheduler = Scheduler::new(region, rule);
+    let mut order = Vec::with_capacity(region.groups.len());
     while let Some(group) = scheduler.choose() {
         order.push(group);
         scheduler.place(group, order.len());
@@ -42,9 +42,9 @@ pub(super) fn schedule(stretch: &Stretch, rule: Rule) -> Vec<usize> {
 }
 
 struct Scheduler<'a> {
-    stretch: &'a Stretch,
+    region: &'a Region,
     rule: Rule,
-    state: State<'a>,
+    state: PressureTracker<'a>,
     /// For each group, how many links to it come from groups that are not placed.
     waiting_for: Vec<u32>,
     ready: BTreeSet<usize>,
@@ -56,19 +56,19 @@ struct Scheduler<'a> {
 }
 
 impl<'a> Scheduler<'a> {
-    fn new(stretch: &'a Stretch, rule: Rule) -> Scheduler<'a> {
-        let mut waiting_for = vec![0; stretch.groups.len()];
+    fn new(region: &'a Region, rule: Rule) -> Scheduler<'a> {
+        let mut waiting_for = vec![0; region.groups.len()];
         let mut wanted_dead = SecondaryMap::new();
-        for group in &stretch.groups {
+        for group in &region.groups {
             group.needs.iter().for_each(|&needed| waiting_for[needed] += 1);
             group.steps.iter().flat_map(|step| &step.frees).for_each(|&old| wanted_dead[old] += 1);
         }
         let ready: BTreeSet<_> =
             (0..waiting_for.len()).filter(|&it| waiting_for[it] == 0).collect();
         Scheduler {
-            stretch,
+            region,
             rule,
-            state: State::new(stretch),
+            state: PressureTracker::new(region),
             by_time: ready.iter().map(|&group| (0, group)).collect(),
             ready_since: vec![0; waiting_for.len()],
             waiting_for,
@@ -95,8 +95,8 @@ impl<'a> Scheduler<'a> {
 
     /// How much placing a group raises pressure. A bank that is full counts for more.
     fn growth(&mut self, group: usize) -> i32 {
-        let above = self.state.pressure_above(&self.stretch.groups[group]);
-        let banks = above.iter().zip(&self.state.pressure).zip(&self.stretch.limits);
+        let above = self.state.pressure_above(&self.region.groups[group]);
+        let banks = above.iter().zip(&self.state.pressure).zip(&self.region.limits);
         banks
             .map(|((new, old), limit)| (new - old) * if new.max(old) >= limit { 4 } else { 1 })
             .sum()
@@ -104,7 +104,7 @@ impl<'a> Scheduler<'a> {
 
     /// Whether placing a group makes a register live that a step above it wants dead.
     fn blocks_a_copy(&self, group: usize) -> bool {
-        self.stretch.groups[group].steps.iter().any(|step| {
+        self.region.groups[group].steps.iter().any(|step| {
             let others_want = |old| self.wanted_dead[old] > u32::from(step.frees.contains(&old));
             step.reads.iter().any(|&(old, _)| others_want(old) && !self.state.is_live(old))
         })
@@ -113,7 +113,7 @@ impl<'a> Scheduler<'a> {
     fn place(&mut self, group: usize, time: usize) {
         self.ready.remove(&group);
         self.by_time.remove(&(self.ready_since[group], group));
-        let group = &self.stretch.groups[group];
+        let group = &self.region.groups[group];
         self.state.place(group);
         group.steps.iter().flat_map(|step| &step.frees).for_each(|&old| self.wanted_dead[old] -= 1);
         for &needed in &group.needs {

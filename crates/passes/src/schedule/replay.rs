@@ -1,9 +1,9 @@
-//! Follows the live lanes up through a stretch, to judge an order or a next step.
+//! Follows the live lanes up through a region, to judge an order or a next step.
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use ralab_target::Lanes;
 
-use super::stretch::{Counts, Group, Local, Step, Stretch};
+use super::region::{Counts, Local, Region, SchedUnit, UnitOperands};
 
 /// How good an order is. Less is better.
 pub(super) struct Score {
@@ -31,11 +31,11 @@ impl Score {
     }
 }
 
-pub(super) fn judge(stretch: &Stretch, order: &[usize]) -> Score {
-    let mut state = State::new(stretch);
+pub(super) fn judge(region: &Region, order: &[usize]) -> Score {
+    let mut state = PressureTracker::new(region);
     let mut score =
-        Score { excess: 0, across_calls: 0, blocked: 0, peaks: stretch.pressure_out.clone() };
-    for step in order.iter().rev().flat_map(|&group| stretch.groups[group].steps.iter().rev()) {
+        Score { excess: 0, across_calls: 0, blocked: 0, peaks: region.pressure_out.clone() };
+    for step in order.iter().rev().flat_map(|&group| region.groups[group].steps.iter().rev()) {
         score.blocked += step.frees.iter().filter(|&&old| state.is_live(old)).count() as u32;
         if step.is_call {
             score.across_calls += state.pressure.iter().map(|&it| i64::from(it)).sum::<i64>();
@@ -44,7 +44,7 @@ pub(super) fn judge(stretch: &Stretch, order: &[usize]) -> Score {
             for bank in 0..pressure.len() {
                 let needed = pressure[bank] + fixed[bank];
                 score.peaks[bank] = score.peaks[bank].max(needed);
-                score.excess += i64::from((needed - stretch.limits[bank]).max(0));
+                score.excess += i64::from((needed - region.limits[bank]).max(0));
             }
         });
         state.commit();
@@ -53,18 +53,18 @@ pub(super) fn judge(stretch: &Stretch, order: &[usize]) -> Score {
 }
 
 /// What is live above the instructions that have been placed.
-pub(super) struct State<'a> {
-    stretch: &'a Stretch,
+pub(super) struct PressureTracker<'a> {
+    region: &'a Region,
     live: PrimaryMap<Local, Lanes>,
     pub pressure: Counts,
     /// What was live in the registers that have changed since the last commit.
     trail: Vec<(Local, Lanes)>,
 }
 
-impl<'a> State<'a> {
-    pub fn new(stretch: &'a Stretch) -> State<'a> {
-        let live = stretch.locals.values().map(|local| local.live_out).collect();
-        State { stretch, live, pressure: stretch.pressure_out.clone(), trail: Vec::new() }
+impl<'a> PressureTracker<'a> {
+    pub fn new(region: &'a Region) -> PressureTracker<'a> {
+        let live = region.locals.values().map(|local| local.live_out).collect();
+        PressureTracker { region, live, pressure: region.pressure_out.clone(), trail: Vec::new() }
     }
 
     pub fn is_live(&self, local: Local) -> bool {
@@ -72,13 +72,13 @@ impl<'a> State<'a> {
     }
 
     /// Places a group above the others.
-    pub fn place(&mut self, group: &Group) {
+    pub fn place(&mut self, group: &SchedUnit) {
         group.steps.iter().rev().for_each(|step| self.rise(step, |_, _| {}));
         self.commit();
     }
 
     /// The pressure that there would be above a group.
-    pub fn pressure_above(&mut self, group: &Group) -> Counts {
+    pub fn pressure_above(&mut self, group: &SchedUnit) -> Counts {
         group.steps.iter().rev().for_each(|step| self.rise(step, |_, _| {}));
         let pressure = self.pressure.clone();
         self.undo(0);
@@ -87,7 +87,7 @@ impl<'a> State<'a> {
 
     /// Goes from below an instruction to above it, showing the virtual and the physical pressure
     /// as it writes and as it reads.
-    fn rise(&mut self, step: &Step, mut show: impl FnMut(&Counts, &Counts)) {
+    fn rise(&mut self, step: &UnitOperands, mut show: impl FnMut(&Counts, &Counts)) {
         step.writes.iter().for_each(|&(it, lanes)| self.change(it, self.live[it] | lanes));
         show(&self.pressure, &step.fixed[1]);
         step.writes.iter().for_each(|&(it, lanes)| self.change(it, self.live[it] - lanes));
@@ -116,7 +116,7 @@ impl<'a> State<'a> {
 
     fn set(&mut self, local: Local, lanes: Lanes) {
         let (data, old) =
-            (&self.stretch.locals[local], std::mem::replace(&mut self.live[local], lanes));
+            (&self.region.locals[local], std::mem::replace(&mut self.live[local], lanes));
         let registers =
             |lanes| data.grains.iter().filter(|grain| grain.overlaps(lanes)).count() as i32;
         if let Some(bank) = data.bank.filter(|_| old != lanes) {

@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
 
-use ralab_coalesce::{CoalesceError, Coalescer, Options};
+use ralab_coalesce::{CoalesceError, Coalescer, Optimisation, Options};
 use ralab_exact::ExactCoalescer;
 
 use crate::{Bound, Choice, Failure, Findings, Kind, Parameters, Status, Strategy, Table};
@@ -15,7 +15,7 @@ pub type SharedCoalescer = Arc<dyn Deref<Target = dyn Coalescer> + Send + Sync>;
 pub(super) fn register(table: &mut Table) {
     let buggy = ralab_coalesce::coalescer_named("buggy-2012");
     for coalescer in ralab_coalesce::coalescers().iter().copied().chain(buggy) {
-        let build = move |_: &mut Parameters<'_>| Ok(Strategy::coalescer(coalescer));
+        let build = move |it: &mut Parameters<'_>| Strategy::switchable(coalescer, it);
         table.add(Kind::Coalescer, coalescer.name(), coalescer.summary(), build);
     }
     table.add(Kind::Coalescer, "exact", ExactCoalescer::default().summary(), exact);
@@ -25,7 +25,7 @@ fn exact(parameters: &mut Parameters<'_>) -> Result<Strategy, String> {
     let mut exact = ExactCoalescer::default();
     exact.colourable = parameters.switch("colourable", exact.colourable)?;
     exact.work = parameters.get("work")?.unwrap_or(exact.work);
-    Ok(Strategy::coalescer(Arc::new(exact) as Arc<dyn Coalescer>))
+    Strategy::switchable(Arc::new(exact) as Arc<dyn Coalescer>, parameters)
 }
 
 impl Table {
@@ -35,11 +35,13 @@ impl Table {
         strategy.coalescer.ok_or_else(|| CoalesceError::NeedsCode(choice.name.clone()).to_string())
     }
 
-    /// Adds a coalescer that has no parameters.
+    /// Adds a coalescer whose only parameters are the switches that every coalescer has.
     pub fn add_coalescer(&mut self, coalescer: Box<dyn Coalescer>) {
         let (name, summary) = (coalescer.name().to_owned(), coalescer.summary().to_owned());
-        let strategy = Strategy::coalescer(Arc::<dyn Coalescer>::from(coalescer));
-        self.add(Kind::Coalescer, &name, &summary, move |_| Ok(strategy.clone()));
+        let coalescer = Arc::<dyn Coalescer>::from(coalescer);
+        self.add(Kind::Coalescer, &name, &summary, move |it| {
+            Strategy::switchable(coalescer.clone(), it)
+        });
     }
 }
 
@@ -48,11 +50,28 @@ impl Strategy {
     pub fn coalescer(
         coalescer: impl Deref<Target = dyn Coalescer> + Send + Sync + 'static,
     ) -> Strategy {
-        let coalescer: SharedCoalescer = Arc::new(coalescer);
+        Strategy::coalescing(Arc::new(coalescer), Options::default())
+    }
+
+    /// The same, with each [`Optimisation`] as a parameter that is `on` or `off`.
+    pub fn switchable(
+        coalescer: impl Deref<Target = dyn Coalescer> + Send + Sync + 'static,
+        parameters: &mut Parameters<'_>,
+    ) -> Result<Strategy, String> {
+        let mut options = Options::default();
+        for &optimisation in Optimisation::ALL {
+            if parameters.get::<String>(optimisation.name())?.is_some() {
+                options.switch(optimisation, parameters.switch(optimisation.name(), false)?);
+            }
+        }
+        Ok(Strategy::coalescing(Arc::new(coalescer), options))
+    }
+
+    fn coalescing(coalescer: SharedCoalescer, switched: Options) -> Strategy {
         let algorithm = Some(coalescer.clone());
         let mut strategy = Strategy::in_context(move |function, context| {
             let settings = context.settings;
-            let mut options = Options::default();
+            let mut options = switched.clone();
             options.lanes = settings.lanes;
             options.explain = settings.explain;
             options.seed = settings.seed;

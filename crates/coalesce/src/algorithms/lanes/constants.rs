@@ -10,12 +10,10 @@ use ralab_mir::{Inst, VReg};
 use ralab_target::Opcode;
 use rustc_hash::FxHashMap;
 
-use crate::algorithms::cheap_source;
-use crate::flow::Role;
 use crate::{CopyId, Joiner};
 
 #[derive(Clone, Copy, Default)]
-struct Usage {
+struct RegisterUse {
     writes: u32,
     /// Whether a write keeps some of its lanes. Other joins may depend on this one then.
     is_patched: bool,
@@ -31,12 +29,13 @@ struct Constant {
 }
 
 pub(super) fn better_remade(joiner: &Joiner<'_>, copies: &[CopyId]) -> SecondaryMap<CopyId, bool> {
-    let usage = usage(joiner);
+    let mut known = FxHashMap::default();
+    let mut usage = |vreg| *known.entry(vreg).or_insert_with(|| usage(joiner, vreg));
     let mut constants = FxHashMap::<Inst, Constant>::default();
     for &id in copies {
-        let Some(inst) = cheap_source(joiner, id) else { continue };
+        let Some(inst) = joiner.cheap_source(id) else { continue };
         let (copy, constant) = (joiner.copy(id), constants.entry(inst).or_default());
-        let [to, from] = [copy.destination, copy.source].map(|it| it.vreg().map(|it| usage[it]));
+        let [to, from] = [copy.destination, copy.source].map(|it| it.vreg().map(&mut usage));
         constant.is_operand |=
             [to, from].iter().flatten().any(|it| it.writes == 1 && it.is_operand);
         constant.is_operand |= to.is_some_and(|it| it.is_patched) || copy.alternative.is_some();
@@ -44,10 +43,8 @@ pub(super) fn better_remade(joiner: &Joiner<'_>, copies: &[CopyId]) -> Secondary
             constant.exits.push(id);
         }
     }
-    let flow = &joiner.flow;
-    let frequency = |inst| {
-        flow.info.frequencies(joiner.function()).block(flow.slots.block_at(flow.slots.inst(inst)))
-    };
+    let frequency =
+        |inst| joiner.frequencies().block(joiner.slots().block_at(joiner.slots().inst(inst)));
     let mut remade = SecondaryMap::new();
     for (inst, Constant { is_operand, exits }) in constants {
         // An operand can read a constant register directly.
@@ -58,15 +55,17 @@ pub(super) fn better_remade(joiner: &Joiner<'_>, copies: &[CopyId]) -> Secondary
     remade
 }
 
-fn usage(joiner: &Joiner<'_>) -> SecondaryMap<VReg, Usage> {
-    let code = &joiner.flow.code;
-    let mut usage = SecondaryMap::<_, Usage>::with_capacity(joiner.function().vregs.len());
-    for step in &code.steps {
-        for access in code.accesses(step) {
-            usage[access.vreg].writes += u32::from(access.is_def);
-            usage[access.vreg].is_patched |=
-                access.is_def && !access.ended().contains(access.needed_after);
-            usage[access.vreg].is_operand |= !access.is_def && step.role == Role::Plain;
+fn usage(joiner: &Joiner<'_>, vreg: VReg) -> RegisterUse {
+    let function = joiner.function();
+    let (mut usage, mut last_writer) = (RegisterUse::default(), None);
+    for (inst, operand) in joiner.operands(vreg) {
+        if !operand.is_def() {
+            usage.is_operand |=
+                !matches!(function[inst].opcode, Opcode::COPY | Opcode::SUBREG_TO_REG);
+        } else if last_writer.replace(inst) != Some(inst) {
+            usage.writes += 1;
+            usage.is_patched |= !operand.is_undef()
+                && function.written_lanes(&operand) != function.all_lanes(operand.reg);
         }
     }
     usage

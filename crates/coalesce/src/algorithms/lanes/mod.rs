@@ -16,7 +16,7 @@
 mod constants;
 mod search;
 
-use super::{cheap_source, until_settled};
+use super::until_settled;
 use crate::{CoalesceError, Coalescer, CopyId, Joiner};
 
 pub(super) struct ByLanes;
@@ -59,8 +59,15 @@ impl Coalescer for ByLanes {
 
 /// Does what else can be done about a copy that joins have not removed.
 fn replace(joiner: &mut Joiner<'_>, copy: CopyId, was_held_back: bool) {
-    let _ = joiner.cost(copy) == 0.0
-        || cheap_source(joiner, copy).is_some() && joiner.rematerialise(copy)
-        || was_held_back && joiner.join(copy).is_ok()
-        || joiner.copy_back(copy);
+    if joiner.cost(copy) == 0.0 {
+        return;
+    }
+    if joiner.cheap_source(copy).is_some() && joiner.rematerialise(copy) {
+        return;
+    }
+    // It was to be rematerialised, but that has turned out to be impossible here.
+    if was_held_back && joiner.join(copy).is_ok() {
+        return;
+    }
+    joiner.copy_back(copy);
 }

@@ -39,6 +39,7 @@ pub(super) fn improve(joiner: &mut Joiner<'_>, order: &[CopyId]) {
         webs.sort();
         webs.dedup();
         let size: usize = webs.iter().map(|&web| joiner.members(web).len()).sum();
+        // An earlier change may have freed the copy since it was listed.
         if size > work || joiner.cost(loser) == 0.0 || is_hopeless(joiner, loser) {
             continue;
         }
@@ -50,6 +51,7 @@ pub(super) fn improve(joiner: &mut Joiner<'_>, order: &[CopyId]) {
         work = work.saturating_sub(region.len());
         let copies: Vec<_> = region.iter().map(|&it| order[it]).collect();
         if rejoin(joiner, &webs, loser, &copies) {
+            // The new order has its own losers, which get their turns too.
             losers.extend(region.into_iter().filter(|&it| joiner.cost(order[it]) > 0.0));
         }
     }
@@ -74,9 +76,10 @@ fn rejoin(joiner: &mut Joiner<'_>, webs: &[VReg], first: CopyId, copies: &[CopyI
     let before = cost(joiner);
     joiner.trial(|joiner| {
         webs.iter().for_each(|&web| joiner.separate(web));
-        joiner.join(first).is_ok() && {
-            until_settled(joiner, copies.to_vec(), |joiner, copy| joiner.join(copy));
-            cost(joiner) < before * (1.0 - LEAST_GAIN)
+        if joiner.join(first).is_err() {
+            return false;
         }
+        until_settled(joiner, copies.to_vec(), |joiner, copy| joiner.join(copy));
+        cost(joiner) < before * (1.0 - LEAST_GAIN)
     })
 }

@@ -1,4 +1,4 @@
-//! A stretch of a block between two barriers, reduced to what bears on pressure.
+//! A region of a block between two barriers, reduced to what bears on pressure.
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use ralab_live::{FixedIntervals, Pressure, SlotIndex};
@@ -13,8 +13,8 @@ use crate::{Dag, Node};
 /// A number for each bank.
 pub(super) type Counts = SmallVec<[i32; 4]>;
 
-/// What the stretches of a function share.
-pub(super) struct Context<'a> {
+/// What the regions of a function share.
+pub(super) struct FunctionPressure<'a> {
     pub function: &'a Function,
     liveness: &'a Liveness,
     /// The pressure of the virtual registers, and of all.
@@ -22,8 +22,8 @@ pub(super) struct Context<'a> {
     limits: Counts,
 }
 
-impl<'a> Context<'a> {
-    pub fn new(function: &'a Function, liveness: &'a Liveness) -> Context<'a> {
+impl<'a> FunctionPressure<'a> {
+    pub fn new(function: &'a Function, liveness: &'a Liveness) -> FunctionPressure<'a> {
         let (target, Liveness { slots, intervals, .. }) = (function.target(), liveness);
         let fixed = FixedIntervals::compute(function, slots);
         let pressures =
@@ -33,7 +33,7 @@ impl<'a> Context<'a> {
             false => i32::MAX,
         };
         let limits = target.banks().map(|(_, bank)| limit(bank.class)).collect();
-        Context { function, liveness, pressures, limits }
+        FunctionPressure { function, liveness, pressures, limits }
     }
 
     fn virtual_at(&self, index: SlotIndex) -> Counts {
@@ -50,7 +50,7 @@ impl<'a> Context<'a> {
     }
 }
 
-/// A virtual register that a stretch names.
+/// A virtual register that a region names.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Local(u32);
 entity_impl!(Local);
@@ -59,12 +59,12 @@ pub(super) struct LocalData {
     pub bank: Option<Bank>,
     /// Its lanes, grouped by the register of its bank that they take.
     pub grains: &'static [Lanes],
-    /// Its lanes that are live at the end of the stretch.
+    /// Its lanes that are live at the end of the region.
     pub live_out: Lanes,
 }
 
 /// One instruction.
-pub(super) struct Step {
+pub(super) struct UnitOperands {
     /// The lanes that it reads and that have values.
     pub reads: SmallVec<[(Local, Lanes); 3]>,
     pub writes: SmallVec<[(Local, Lanes); 1]>,
@@ -78,14 +78,14 @@ pub(super) struct Step {
 }
 
 /// Instructions that are glued together.
-pub(super) struct Group {
-    pub steps: Vec<Step>,
+pub(super) struct SchedUnit {
+    pub steps: Vec<UnitOperands>,
     /// The groups that must come before it.
     pub needs: Vec<usize>,
 }
 
-pub(super) struct Stretch {
-    pub groups: Vec<Group>,
+pub(super) struct Region {
+    pub groups: Vec<SchedUnit>,
     pub locals: PrimaryMap<Local, LocalData>,
     /// The virtual registers that are live at its end, those that it does not name included.
     pub pressure_out: Counts,
@@ -93,13 +93,17 @@ pub(super) struct Stretch {
     pub limits: Counts,
 }
 
-impl Stretch {
-    pub fn new(context: &Context<'_>, dag: &Dag, groups: &[&[Node]]) -> Stretch {
+impl Region {
+    pub fn new(context: &FunctionPressure<'_>, dag: &Dag, groups: &[&[Node]]) -> Region {
         let inst = |&node: &Node| dag.inst(node).expect("the entry is a barrier");
         let insts: Vec<_> = groups.iter().copied().flatten().map(inst).collect();
         let end = context.liveness.slots.inst(insts[insts.len() - 1]).dead();
-        let mut builder =
-            Builder { context, end, locals: PrimaryMap::new(), local_of: FxHashMap::default() };
+        let mut builder = RegionBuilder {
+            context,
+            end,
+            locals: PrimaryMap::new(),
+            local_of: FxHashMap::default(),
+        };
         let mut steps: Vec<_> = insts.iter().map(|&inst| builder.step(inst)).collect();
         builder.find_copies_to_free(&insts, &mut steps);
 
@@ -108,9 +112,9 @@ impl Stretch {
         let group = |(own, nodes): (usize, &&[Node])| {
             let links = nodes.iter().flat_map(|&node| dag.operands(node));
             let needs = links.filter_map(|link| group_of(link.node)).filter(|&it| it != own);
-            Group { steps: steps.by_ref().take(nodes.len()).collect(), needs: needs.collect() }
+            SchedUnit { steps: steps.by_ref().take(nodes.len()).collect(), needs: needs.collect() }
         };
-        Stretch {
+        Region {
             groups: groups.iter().enumerate().map(group).collect(),
             locals: builder.locals,
             pressure_out: context.virtual_at(end),
@@ -119,17 +123,17 @@ impl Stretch {
     }
 }
 
-struct Builder<'a> {
-    context: &'a Context<'a>,
+struct RegionBuilder<'a> {
+    context: &'a FunctionPressure<'a>,
     end: SlotIndex,
     locals: PrimaryMap<Local, LocalData>,
     local_of: FxHashMap<VReg, Local>,
 }
 
-impl Builder<'_> {
+impl RegionBuilder<'_> {
     fn local(&mut self, vreg: VReg) -> Local {
         *self.local_of.entry(vreg).or_insert_with(|| {
-            let Context { function, liveness, .. } = self.context;
+            let FunctionPressure { function, liveness, .. } = self.context;
             let (target, class) = (function.target(), function[vreg].class);
             self.locals.push(LocalData {
                 bank: target.class(class).bank,
@@ -139,12 +143,12 @@ impl Builder<'_> {
         })
     }
 
-    fn step(&mut self, inst: Inst) -> Step {
-        let Context { function, liveness, .. } = self.context;
+    fn step(&mut self, inst: Inst) -> UnitOperands {
+        let FunctionPressure { function, liveness, .. } = self.context;
         let at = liveness.slots.inst(inst);
         let fixed = [at.early(), at.register()].map(|index| self.context.fixed_at(index));
         let (reads, writes, early_clobbers, frees) = Default::default();
-        let mut step = Step {
+        let mut step = UnitOperands {
             reads,
             writes,
             early_clobbers,
@@ -170,7 +174,7 @@ impl Builder<'_> {
     /// A copy can be joined only if an old value is dead where a new one begins. In
     /// `%new = COPY %old` before a tie, that is at the copy. In `%old = COPY %new`, which ends a
     /// trip of a loop, it is where `%new` is computed, and copies of `%old` must be dead too.
-    fn find_copies_to_free(&mut self, insts: &[Inst], steps: &mut [Step]) {
+    fn find_copies_to_free(&mut self, insts: &[Inst], steps: &mut [UnitOperands]) {
         let function = self.context.function;
         let virtuals = |(to, from): (RegOperand, RegOperand)| Some((to.vreg()?, from.vreg()?));
         let copy_at = |at: usize| function[insts[at]].as_copy().and_then(virtuals);
@@ -201,7 +205,7 @@ impl Builder<'_> {
         }
     }
 
-    /// Whether a register brings a value into the stretch.
+    /// Whether a register brings a value into the region.
     fn is_carried(&self, vreg: VReg, first: Inst) -> bool {
         let liveness = self.context.liveness;
         !liveness.intervals.live_lanes(vreg, liveness.slots.inst(first)).is_empty()
