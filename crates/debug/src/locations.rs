@@ -6,7 +6,7 @@ use ralab_target::SubReg;
 use smallvec::smallvec;
 
 use crate::locs::Home;
-use crate::stays::{Trace, best_at, itinerary};
+use crate::stays::{Stay, Trace, best_at, itinerary};
 use crate::{Place, Run};
 
 /// Where the values of a function are after a step. See the [crate] for what the step may do.
@@ -48,8 +48,15 @@ impl<'f> Locations<'f> {
         let next = trace.positions.get(trace.positions.partition_point(|&it| it <= first));
         let end = next.copied().unwrap_or(trace.flow.pair.after.function[block].insts.len() + 1);
         let content = trace.read(&RegOperand::read(vreg).at(subreg), position)?;
-        let stays = trace.stays(&content, first..usize::MAX);
+        let mut stays = trace.stays(&content, first..usize::MAX);
         let found = stays.iter().map(|it| it.positions.start).min().filter(|&it| it < end)?;
+        // LLVM follows a virtual register through allocation, but not the argument register that
+        // it was copied from.
+        let is_virtual =
+            |it: &Stay| matches!(it.place, Place::Virtual(..)) && it.positions.start == found;
+        if stays.iter().any(is_virtual) {
+            stays.retain(is_virtual);
+        }
         Some((found, best_at(&stays, found, None)?.place))
     }
 

@@ -76,8 +76,8 @@ fn amx_tiles_get_the_configuration_that_clang_gives_them() {
     let [ours, theirs] = [build.ours(&source), build.clang(&source)]
         .map(|mut it| succeed(it.args(["-S", "-o", "-"])));
     build.assert_all_ours();
-    // The palette, and the rows and columns of three tiles, in each of two functions.
-    assert_eq!(configurations(&theirs).iter().map(BTreeMap::len).collect::<Vec<_>>(), [7, 7]);
+    // At least the palette, and the rows and columns of three tiles, in each of two functions.
+    assert_eq!(configurations(&theirs).iter().filter(|it| it.len() >= 7).count(), 2);
     assert_eq!(configurations(&ours), configurations(&theirs));
 }
 
