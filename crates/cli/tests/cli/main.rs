@@ -6,6 +6,7 @@ mod bug_2012;
 mod coalescing;
 mod commands;
 mod experiments;
+mod formats;
 
 use std::fs;
 use std::path::PathBuf;

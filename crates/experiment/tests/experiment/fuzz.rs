@@ -4,7 +4,7 @@
 use fastrand::Rng;
 use ralab_experiment::{Configuration, Driver, Failure, Registry, Status};
 use ralab_generate::{Shape, generate};
-use ralab_syntax::{ReadOptions, read, write_function};
+use ralab_syntax::{ReadOptions, SyntaxError, read, write_function};
 use ralab_target::Target;
 use rayon::prelude::*;
 
@@ -28,6 +28,19 @@ fn mutate(lines: &mut Vec<String>, random: &mut Rng) {
     }
 }
 
+/// Takes a function's text through the default pipeline, and gives its failure if it has one.
+fn allocate(
+    text: &str,
+    regs: Option<usize>,
+    registry: &Registry,
+) -> Result<Option<Failure>, SyntaxError> {
+    let module = read(text, &ReadOptions::default())?;
+    let mut configuration = Configuration::default();
+    configuration.budget.regs = regs;
+    let mut trials = Driver::new(registry, &configuration).unwrap().run(module).unwrap();
+    Ok(trials.remove(0).failure)
+}
+
 /// `None` if the reader refuses the mutant, and else what is wrong with its result, if anything.
 fn try_mutant(seed: u64, registry: &Registry) -> Option<Option<String>> {
     let mut random = Rng::with_seed(seed);
@@ -37,31 +50,65 @@ fn try_mutant(seed: u64, registry: &Registry) -> Option<Option<String>> {
         write_function(&generate(target, seed, &shape)).lines().map(Into::into).collect();
     (0..random.u8(1..3)).for_each(|_| mutate(&mut lines, &mut random));
     let text = lines.join("\n");
-    let module = read(&text, &ReadOptions::for_target(target)).ok()?;
-
-    let mut configuration = Configuration::default();
-    configuration.budget.regs = random.bool().then_some(8);
-    let trial = Driver::new(registry, &configuration).unwrap().run(module).unwrap().pop()?;
+    let regs = random.bool().then_some(8);
+    let failure = allocate(&text, regs, registry).ok()?;
     let is_ours = |failure: &Failure| match failure.status {
         Status::Wrong => !failure.detail.contains("The input is faulty"),
         status => status == Status::Panic,
     };
-    let failure = trial.failure.filter(is_ours);
+    let failure = failure.filter(is_ours);
     Some(failure.map(|failure| {
         let path = format!("{}/spoilt-{seed}.mir", env!("CARGO_TARGET_TMPDIR"));
         std::fs::write(&path, text).unwrap();
-        format!("{path}, with {}: {failure}", configuration.budget)
+        format!("{path}, with --regs {regs:?}: {failure}")
     }))
+}
+
+/// What must become of a stored mutant, with words of the message.
+#[derive(Debug)]
+enum Outcome {
+    /// The reader refuses it.
+    Refused(&'static str),
+    /// The checker rejects its allocation, and the fault of the input is named.
+    Faulty(&'static str),
+    Right,
 }
 
 #[test]
 fn mutants_that_once_broke_the_pipeline_do_not() {
+    use Outcome::{Faulty, Refused, Right};
     let registry = Registry::builtin();
-    for refused in [19402, 223446] {
-        assert_eq!(try_mutant(refused, &registry), None, "{refused}");
-    }
-    for accepted in [21065, 52740, 122201, 128568, 141046, 245332, 267739, 395748] {
-        assert_eq!(try_mutant(accepted, &registry), Some(None), "{accepted}");
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../datasets/cases/spoilt");
+    let cases = [
+        ("two-asm-gotos", None, Refused("its block has one already")),
+        ("misshapen-phi", None, Refused("expected `%to = PHI")),
+        ("missing-implicit-operand", None, Faulty("it lacks its implicit operand $exec")),
+        ("stray-successor", None, Faulty("but nothing leads there")),
+        ("unset-register", Some(8), Faulty("not all of it is written or live-in")),
+        ("code-after-jump", None, Faulty("always leaves the block")),
+        (
+            "asm-goto-target-reached-twice",
+            None,
+            Faulty("also reached after the code that follows it"),
+        ),
+        ("unmarked-asm-goto-target", Some(8), Faulty("its target is not marked")),
+        ("uneven-copy", None, Faulty("differs in width from its source")),
+        ("sound", Some(8), Right),
+    ];
+    assert_eq!(std::fs::read_dir(folder).unwrap().count(), cases.len());
+    for (name, regs, expected) in cases {
+        let text = std::fs::read_to_string(format!("{folder}/{name}.mir")).unwrap();
+        let found = allocate(&text, regs, &registry);
+        let is_expected = match (&expected, &found) {
+            (Refused(words), Err(error)) => error.cause.contains(words),
+            (Faulty(words), Ok(Some(failure))) => failure
+                .detail
+                .split_once("The input is faulty")
+                .is_some_and(|it| it.1.contains(words)),
+            (Right, Ok(None)) => true,
+            _ => false,
+        };
+        assert!(is_expected, "{name}: expected {expected:?}, found {found:?}");
     }
 }
 
