@@ -8,7 +8,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 read -ra compile <<<"$(llvm-config-22 --cxxflags)"
 read -ra link <<<"$(llvm-config-22 --ldflags --libs | tr '\n' ' ')"
-clang++-22 "${compile[@]}" -std=c++20 -Wno-deprecated-declarations -O1 scripts/extract-target/main.cpp "${link[@]}" -o "$work/extract"
+clang++-22 "${compile[@]}" -std=c++20 -Wno-deprecated-declarations -O1 crates/llvm/extract/main.cpp "${link[@]}" -o "$work/extract"
 
 (($#)) || set -- x86-64 aarch64 riscv64 armv7 r600 amdgcn nvptx
 for target in "$@"; do

@@ -72,7 +72,7 @@ impl Form {
         while let Some(form) = forms.get(next) {
             let commutes = target.commutes(form.opcode).iter();
             let mut found: Forms = commutes.flat_map(|it| form.commuted(it)).collect();
-            for fold in if refold { target.folds(form.opcode) } else { &[] } {
+            for fold in refold.then(|| target.all_folds(form.opcode)).into_iter().flatten() {
                 let others = target.unfolds(fold.template.opcode).filter(|it| it.from != fold.from);
                 found.extend(others.filter_map(|other| form.refolded(target, fold, other)));
             }
@@ -145,6 +145,11 @@ impl Form {
         if old.implicit_defs != new.implicit_defs || old.implicit_uses != new.implicit_uses {
             return None;
         }
+        let given =
+            |&(at, value): &(usize, i64)| (at, FormOperand::Literal(Literal::Immediate(value)));
+        if !fold.given.iter().map(given).all(|(at, value)| self.operands.get(at) == Some(&value)) {
+            return None;
+        }
         let mut folded = fold.operands.iter().filter_map(|&at| match self.operands.get(at)? {
             FormOperand::Input(term) => Some(*term),
             _ => None,
@@ -156,6 +161,9 @@ impl Form {
         let mut operands: SmallVec<_> = smallvec![FormOperand::Output; new.operands.len()];
         for &at in other.operands.iter().filter(|&&at| at >= new.defs) {
             operands[at] = FormOperand::Input(input?);
+        }
+        for (at, value) in other.given.iter().map(given) {
+            *operands.get_mut(at)? = value;
         }
         for (&from, &to) in fold.template.pieces.iter().zip(&other.template.pieces) {
             let operand = |piece| match piece {

@@ -12,6 +12,7 @@
 //!
 //! It is internal to ralab: the stable interface is that of the crate `ralab`.
 
+mod budget;
 mod flow;
 mod forms;
 mod input;
@@ -24,6 +25,7 @@ mod verdict;
 
 use ralab_mir::Function;
 
+pub use crate::budget::budget_breach;
 pub use crate::input::input_fault;
 pub use crate::interpret::{Difference, End, Event, Reading, Run, Trace, compare, interpret};
 use crate::program::Program;

@@ -1,12 +1,13 @@
 //! What the machine demands of each instruction, whatever the values: operand classes, ties,
-//! early-clobbers, fixed and reserved registers, and the size of spill slots.
+//! early-clobbers, fixed and reserved registers, copies that can be encoded, attachments, and the
+//! size of spill slots.
 //!
 //! A rule that the earlier function already breaks in the same way is not held against the later.
 
 use std::ops::ControlFlow;
 
 use ralab_mir::{Block, Function, Inst, InstData, Operand, Reg, RegFlags, RegOperand, Stage};
-use ralab_target::{Class, Opcode, OpcodeData, OpcodeFlags, SubReg, Target, Unit};
+use ralab_target::{Class, Opcode, OpcodeData, OpcodeFlags, PReg, SubReg, Target, Unit};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Diagnosis;
@@ -19,6 +20,7 @@ enum Breach {
     EarlyClobber { result: usize, input: usize },
     SharedResult { first: usize, second: usize },
     Reserved { at: usize },
+    Copy { to: PReg, from: PReg },
 }
 
 /// The first rule that `blocks` of the later function break.
@@ -77,6 +79,31 @@ pub fn moved_fixed_register(programs: [&Program<'_>; 2], ops: [Op; 2]) -> Option
     })
 }
 
+/// An attachment of an operation of the earlier function that its counterpart lacks. Those for
+/// debug information may go; the others make code, as `cfi-type` makes a check before a call.
+pub fn lost_attachment(programs: [&Program<'_>; 2], ops: [Op; 2]) -> Option<Diagnosis> {
+    const KEPT: [&str; 7] = [
+        "cfi-type",
+        "pre-instr-symbol",
+        "post-instr-symbol",
+        "deactivation-symbol",
+        "heap-alloc-marker",
+        "pcsections",
+        "mmra",
+    ];
+    let insts = [0, 1].map(|side| programs[side].operations[ops[side]].inst);
+    let attachments = |side: usize| {
+        let function = programs[side].function;
+        let all = function[function[insts[side]].attachments].split(", ");
+        // Llc renumbers metadata, so only its presence counts.
+        all.filter_map(|it| it.split_once(' ')).map(|(key, value)| (key, value.split('!').next()))
+    };
+    let (key, _) =
+        attachments(0).find(|it| KEPT.contains(&it.0) && attachments(1).all(|own| own != *it))?;
+    let summary = format!("the `{key}` that the earlier function has here is lost or changed");
+    Some(Diagnosis::at(programs[1].function, insts[1], summary))
+}
+
 fn class_of_operand(signature: &OpcodeData, asked: &[Option<Class>], at: usize) -> Option<Class> {
     signature.operands.get(at).and_then(|info| info.class).or_else(|| *asked.get(at)?)
 }
@@ -130,6 +157,12 @@ impl<'a> Rules<'a> {
         let signature = self.function.target().opcode(data.opcode);
         if data.opcode == Opcode::BUNDLE {
             return CONTINUE;
+        }
+        if let Some((to, from)) = data.as_copy()
+            && let (Some(to), Some(from), false) = (to.preg(), from.preg(), from.is_undef())
+            && !self.function.target().can_copy(to, from)
+        {
+            report(Breach::Copy { to, from })?;
         }
         let asked = assembly_classes(self.function.target(), data);
         for (at, operand) in data.indexed_regs() {
@@ -264,6 +297,7 @@ fn describe(function: &Function, inst: Inst, breach: Breach) -> String {
             format!("the results {} and {} overlap", name(first), name(second))
         }
         Breach::Reserved { at } => format!("the reserved register {} is written", name(at)),
+        Breach::Copy { .. } => format!("the machine cannot copy {} to {}", name(1), name(0)),
     }
 }
 

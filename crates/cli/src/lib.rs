@@ -56,6 +56,7 @@ struct Cli {
 
 /// Runs the command in this process's arguments, with these strategies.
 pub fn main(registry: &Registry) -> ExitCode {
+    ralab_llvm::follow_selected_llvm();
     // A compiler's arguments are all its own, even `--help` and `--`, so clap never sees them.
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     let outcome =

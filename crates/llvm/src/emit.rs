@@ -2,12 +2,13 @@
 
 use std::process::Command;
 
-use ralab_mir::{Function, Inst, Module, Operand, Stage};
+use ralab_mir::{Function, Inst, Module, Operand, RegFlags, Stage};
 use ralab_target::{Opcode, OpcodeFlags};
 
 use crate::cache::Key;
 use crate::error::{LlvmError, Result};
 use crate::ir::absent_functions;
+use crate::lost_state;
 use crate::platform::{NO_SCHEDULER, Platform};
 use crate::tools::{self, Tool};
 
@@ -30,11 +31,26 @@ const LOWERED_DURING_ALLOCATION: [(&str, &str, &str); 4] = [
     ("aarch64", "COALESCER_BARRIER", "a change of streaming mode"),
 ];
 
+const WAY_OUT: &str = "build it with `ralab cc`";
+
 /// Has llc finish a module from whatever stage it is at, with its verifier on.
 pub fn emit(module: &Module, format: Format, llc_flags: &[String]) -> Result<Vec<u8>> {
-    let mut finish = Finish::new(module, true, llc_flags)?;
+    let mut finish = Finish::new(module, is_coalesced(module), llc_flags)?;
     finish.command.arg("-verify-machineinstrs");
     finish.run(format)
+}
+
+/// Whether a coalescer has run on a module. Up to LLVM's, the last read of each virtual register is
+/// marked `killed`; it drops those marks, and so do ours. A function may have none by chance, or
+/// have been passed over because it returns twice, so the majority decides.
+fn is_coalesced(module: &Module) -> bool {
+    let vote = |function: &Function| {
+        let reads = function.code().flat_map(|(_, inst)| function[inst].reads());
+        let marks =
+            reads.filter(|it| it.vreg().is_some()).map(|it| it.flags.contains(RegFlags::KILLED));
+        marks.max().map_or(0, |has_marks| if has_marks { -1 } else { 1 })
+    };
+    module.functions.iter().map(vote).sum::<i64>() >= 0
 }
 
 /// A run of llc from the middle of its pipeline to the end. Llc always verifies what it reads; to
@@ -77,11 +93,17 @@ impl Finish {
             refuse_traps(function, platform, stage == Stage::Allocated)?;
         }
         let llc = Tool::find("llc")?;
+        if let Some((function, how)) = lost_state::find(module, platform, &llc, llc_flags)? {
+            return Err(LlvmError::Unsupported(format!(
+                "cannot emit `{function}`: llc knows something of it that MIR does not keep \
+                 ({how}); {WAY_OUT}"
+            )));
+        }
         let mut command = platform.llc(&llc, &module.ir, llc_flags);
         command.args([NO_SCHEDULER, &start, "-x", "mir"]);
         let has_asm_goto = (module.functions.iter())
             .any(|it| it.code().any(|(_, inst)| it[inst].opcode == Opcode::INLINEASM_BR));
-        Ok(Finish { platform, llc, command, mir: ralab_syntax::write_pinned(module), has_asm_goto })
+        Ok(Finish { platform, llc, command, mir: lost_state::resumable_text(module), has_asm_goto })
     }
 
     pub fn key(&self) -> Key {
@@ -103,12 +125,20 @@ impl Finish {
     }
 }
 
-/// Refuses a function that llc would reject obscurely, or turn into a program that crashes.
+/// Refuses what [`lost_state`] cannot find, since it depends on the flags that the MIR was made with
+/// or on who allocated it; and exceptions, which are common enough to spare the search.
 fn refuse_traps(function: &Function, platform: &Platform, is_allocated: bool) -> Result<()> {
     let target = function.target();
     let name = |inst: Inst| target.opcode_name(function[inst].opcode);
-    // LLVM's own output for vector code has been through the passes in question.
-    let is_lowered = || function.code().any(|(_, inst)| name(inst).starts_with("PseudoVSET"));
+    // LLVM's own output for vector code has been through the pass that inserts `vsetvli`, and reads
+    // the type that it sets. A `vsetvli` alone proves nothing, since an intrinsic makes one too.
+    let vtype = target.register_named("vtype");
+    let is_lowered = || {
+        let operations = function.code().filter(|&(_, inst)| !name(inst).starts_with("PseudoVSET"));
+        operations
+            .flat_map(|(_, inst)| function[inst].reads())
+            .any(|it| vtype.is_some() && it.preg() == vtype)
+    };
     let mut late = LOWERED_DURING_ALLOCATION.to_vec();
     late.retain(|it| is_allocated && it.0 == platform.name && !is_lowered());
     let mut in_call_sequence = false;
@@ -117,25 +147,21 @@ fn refuse_traps(function: &Function, platform: &Platform, is_allocated: bool) ->
         in_call_sequence |= flags.contains(OpcodeFlags::FRAME_SETUP);
         in_call_sequence &= !flags.contains(OpcodeFlags::FRAME_DESTROY);
         let cause = if has_nameless_label(function, inst) {
-            "it handles exceptions, and MIR does not keep the tables for that".to_owned()
+            format!("it handles exceptions, and MIR does not keep the tables for that; {WAY_OUT}")
         } else if flags.contains(OpcodeFlags::IMAGINARY) {
             format!(
                 "it spills, and {} has no instruction for that; allow more registers",
                 platform.name
             )
         } else if in_call_sequence && platform.name == "x86-64" && name(inst).starts_with("PUSH") {
-            "it pushes call arguments, which MIR does not record, so it would crash; make the MIR \
-             with `ralab import`, or with llc's flag -no-x86-call-frame-opt"
-                .to_owned()
-        } else if ["RDFLAGS", "WRFLAGS"].iter().any(|it| name(inst).starts_with(it)) {
-            "it moves the flags through the stack, which MIR does not record, so they would overwrite its variables".to_owned()
-        } else if name(inst).starts_with("TCRETURN") && moves_stack(function, inst) {
-            "its tail call needs more stack than it was given, which MIR does not record".to_owned()
-        } else if calls_thunk(function, inst) {
-            "it calls a retpoline thunk, which llc cannot make when it starts from MIR".to_owned()
+            format!(
+                "it pushes call arguments, which MIR does not record, so it would crash; make the \
+                 MIR with `ralab import` or with llc's flag -no-x86-call-frame-opt, or {WAY_OUT}"
+            )
         } else if let Some((.., what)) = late.iter().find(|it| name(inst).starts_with(it.1)) {
             format!(
-                "it has {what}, which llc lowers in the middle of allocation; emit the coalesced code"
+                "it has {what}, which llc lowers in the middle of allocation; emit the \
+                 coalesced code, or {WAY_OUT}"
             )
         } else {
             continue;
@@ -164,17 +190,6 @@ fn refuse_divergent_branches(function: &Function) -> Result<()> {
         )));
     }
     Ok(())
-}
-
-/// The last number among a tail call's operands is how far it moves the stack pointer.
-fn moves_stack(function: &Function, inst: Inst) -> bool {
-    let last = function[inst].operands.iter().rfind(|it| matches!(it, Operand::Imm(_)));
-    last.is_some_and(|it| matches!(it, Operand::Imm(..0)))
-}
-
-fn calls_thunk(function: &Function, inst: Inst) -> bool {
-    let is_thunk = |it: &Operand| matches!(*it, Operand::Symbol(text) if function[text].starts_with("&__llvm_retpoline"));
-    function[inst].operands.iter().any(is_thunk)
 }
 
 fn has_nameless_label(function: &Function, inst: Inst) -> bool {
@@ -207,19 +222,13 @@ mod tests {
     }
 
     #[test]
-    fn stack_use_that_mir_does_not_record_is_refused() {
-        assert!(refusal("x86-64", "bb.0:\n $rax = RDFLAGS64\n RET 0").contains("the flags"));
-        assert!(refusal("aarch64", "bb.0:\n TCRETURNdi @g, -32").contains("tail call"));
-    }
-
-    #[test]
     fn exception_labels_are_refused() {
         assert!(refusal("x86-64", "bb.0:\n EH_LABEL <mcsymbol >\n RET 0").contains("exceptions"));
     }
 
     #[test]
     fn allocated_vector_code_is_refused_on_riscv() {
-        let body = "bb.0:\n $v8 = PseudoVMV_V_I_M1 undef $v8, 0, 4, 5, 0\n PseudoRET implicit $v8";
+        let body = "bb.0:\n $x10 = PseudoVSETIVLI 4, 208\n $v8 = PseudoVMV_V_I_M1 undef $v8, 0, 4, 5, 0\n PseudoRET implicit $v8";
         assert!(refusal("riscv64", body).contains("vector code"));
     }
 

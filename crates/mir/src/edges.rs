@@ -151,6 +151,11 @@ impl Function {
         self.retarget(from, to, middle);
         self.rename_block_in(to, 0..self.first_insertion_point(to), from, middle);
         self[middle].successors.push(Edge { to, probability: Probability::ONE });
+        // A block inside a call sequence must say how much of the stack the sequence has taken.
+        let mut attributes = self[self[to].header].split(['(', ',', ')']).map(str::trim);
+        if let Some(size) = attributes.find(|it| it.starts_with("call-frame-size ")) {
+            self[middle].header = self.keep(&format!(" ({size})"));
+        }
     }
 
     /// Makes the branches and the edge that go from `from` to `old` go to `new`.

@@ -202,7 +202,9 @@ impl Function {
     /// path that the control-flow graph does not show, so no two may share a web or a stack slot.
     pub fn returns_twice(&self) -> bool {
         let says_so = |it: &Section| &*it.key == "exposesReturnsTwice" && it.text.contains("true");
-        self.returns_twice || self.sections.iter().any(says_so)
+        // LLVM's own flag misses `__builtin_setjmp`.
+        let is_setjmp = |(_, inst)| self.flags(inst).contains(OpcodeFlags::RETURNS_TWICE);
+        self.returns_twice || self.sections.iter().any(says_so) || self.code().any(is_setjmp)
     }
 
     /// Records that it [returns twice](Self::returns_twice), where no section says so.
@@ -315,7 +317,9 @@ impl Function {
     }
 
     /// Whether an instruction does more than compute its results from its register inputs and
-    /// memory, so that it must stay even if they are dead.
+    /// memory, so that it must stay even if they are dead. An explicit result in a reserved
+    /// register is such an effect, since liveness does not know who reads it. So is work on the
+    /// frame: `__builtin_longjmp` reloads the frame pointer even where that is not reserved.
     pub fn has_effects(&self, inst: Inst) -> bool {
         const EFFECTS: OpcodeFlags = OpcodeFlags::CALL
             .union(OpcodeFlags::RETURN)
@@ -329,7 +333,14 @@ impl Function {
         let (data, flags) = (&self[inst], self.flags(inst));
         let may_trap = flags.contains(OpcodeFlags::FP_EXCEPTION)
             && !self[data.modifiers].contains("nofpexcept");
-        flags.intersects(EFFECTS) || data.memory.contains(MemoryFlags::ORDERED) || may_trap
+        let is_reserved = |reg| self.machine.is_reserved(reg) && !self.target().is_constant(reg);
+        let sets_reserved =
+            |def: &RegOperand| !def.is_implicit() && def.preg().is_some_and(is_reserved);
+        flags.intersects(EFFECTS)
+            || data.memory.contains(MemoryFlags::ORDERED)
+            || may_trap
+            || !data.modifiers.is_empty() && self[data.modifiers].contains("frame-")
+            || data.defs().any(sets_reserved)
     }
 
     /// Whether an instruction gives the same result wherever it is run: its opcode says so, it

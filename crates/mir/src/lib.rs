@@ -26,6 +26,7 @@ mod function;
 mod inst;
 mod modifiers;
 mod operand;
+mod stack_maps;
 mod text;
 mod verify;
 

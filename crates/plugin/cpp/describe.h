@@ -210,7 +210,9 @@ private:
 
   void instruction(const MachineInstr &MI) {
     Out.name(OpcodeName, MI.getOpcode(), [&] { return TII.getName(MI.getOpcode()); });
-    Out.number(MI.isBundledWithPred() | MI.getFlag(MachineInstr::NoFPExcept) << 1);
+    Out.number(MI.isBundledWithPred() | MI.getFlag(MachineInstr::NoFPExcept) << 1 |
+               MI.getFlag(MachineInstr::FrameSetup) << 2 |
+               MI.getFlag(MachineInstr::FrameDestroy) << 3);
     Out.number(MI.getNumOperands());
     for (const MachineOperand &MO : MI.operands())
       operand(MI, MO);

@@ -97,9 +97,10 @@ fn machine(reader: &mut Reader<'_>, names: &Received) -> Decoded<&'static Machin
     if let Some(feature) = target.foreign_feature(&conditions) {
         return Err(format!("ralab has no description of {} with `{feature}`", target.name()));
     }
-    let _slot_align: u32 = reader.narrow()?;
+    let slot_align = Some(reader.narrow()?);
     let (reserved, callee_saved) = (names.registers(reader)?, names.registers(reader)?);
-    let mut facts = CompilerFacts { features, reserved, callee_saved, ..CompilerFacts::default() };
+    let mut facts =
+        CompilerFacts { features, reserved, callee_saved, slot_align, orders: Vec::new() };
     // Our spill and fold forms hold only for the registers of the feature level that they were
     // taken at, which leaves out APX's.
     let described = target.machine(&conditions);
@@ -198,8 +199,11 @@ impl Builder<'_, '_> {
         let mut data = InstData::new(self.names.opcode(self.reader.number()?)?, Operands::new());
         let flags = self.reader.number()?;
         data.bundled = flags & 1 != 0;
-        if flags & 2 != 0 {
-            data.modifiers = self.function.keep("nofpexcept");
+        if flags > 1 {
+            let words = [(2, "nofpexcept"), (4, "frame-setup"), (8, "frame-destroy")];
+            let words: Vec<_> =
+                words.iter().filter(|it| flags & it.0 != 0).map(|it| it.1).collect();
+            data.modifiers = self.function.keep(&words.join(" "));
         }
         let count = self.reader.count()?;
         data.operands.reserve(count);

@@ -8,7 +8,6 @@ use std::time::Instant;
 use ralab_measure::Measures;
 use ralab_mir::Function;
 use ralab_pipeline::{Failure, Pipeline, Status, Times, Trial, without_panic};
-use ralab_target::Target;
 
 use crate::answer::{Answer, obstacle};
 use crate::log::{By, Line, Log};
@@ -117,7 +116,8 @@ enum Request {
 impl TargetFacts {
     fn of(triple: &str, halves: &Halves) -> Result<TargetFacts, String> {
         let unknown = || format!("ralab does not run inside the compiler for {triple}");
-        let target = Target::builtin(triple).map_err(|_| unknown())?;
+        let target =
+            ralab_llvm::target(triple).map_err(|cause| format!("{}: {cause}", unknown()))?;
         let is_greedy = halves.llvm_options.iter().all(|(name, _)| *name != "regalloc");
         let rounds = rounds(target, is_greedy).ok_or_else(unknown)?;
         Ok(TargetFacts { names: Received::new(target), rounds })

@@ -49,6 +49,8 @@ pub struct Definitions<'a> {
 /// What the prologue says about one function.
 pub struct Attributes<'a> {
     pub convention: &'a str,
+    /// Whether it takes or returns a scalable vector.
+    pub passes_scalable: bool,
     /// Whether the module sets the alignment of the stack, so that any spill may realign it.
     pub has_own_stack_alignment: bool,
     /// The `-mcpu` and `-mattr` of a comment.
@@ -91,6 +93,7 @@ impl<'a> Definitions<'a> {
         };
         Attributes {
             convention: before.split(' ').find(is_convention).unwrap_or("ccc"),
+            passes_scalable: [before, after].iter().any(|it| it.contains("<vscale x")),
             has_own_stack_alignment: self.has_own_stack_alignment,
             defaults: (self.cpu, self.features),
             lists: groups.copied().chain([own]).collect(),

@@ -10,8 +10,13 @@ struct Builtin {
     /// The first fields of the triples that select it.
     architectures: &'static [&'static str],
     source: Source,
-    loaded: OnceLock<&'static Target>,
+    loaded: OnceLock<Result<&'static Target, String>>,
 }
+
+/// Gives the tables of a named target as JSON, or `None` if the built-in ones hold.
+type Tables = fn(&str) -> Result<Option<Vec<u8>>, String>;
+
+static OTHER_TABLES: OnceLock<Tables> = OnceLock::new();
 
 enum Source {
     /// Compressed JSON from `scripts/extract-targets.sh`.
@@ -83,9 +88,16 @@ impl Target {
                 builtin.name
             ));
         }
-        Ok(builtin.loaded.get_or_init(|| {
-            builtin.load().unwrap_or_else(|cause| panic!("built-in {}: {cause}", builtin.name))
-        }))
+        match builtin.loaded.get_or_init(|| builtin.load().map_err(|cause| cause.to_string())) {
+            Ok(target) => Ok(target),
+            Err(cause) => refuse(format!("cannot describe {}: {cause}", builtin.name)),
+        }
+    }
+
+    /// Sets who is asked first for the targets that come from LLVM. Only the first call counts.
+    #[doc(hidden)]
+    pub fn take_tables_from(tables: Tables) {
+        OTHER_TABLES.get_or_init(|| tables);
     }
 }
 
@@ -94,6 +106,11 @@ impl Builtin {
         match self.source {
             Source::Written(text) => Ok(Target::from_toml(text)?),
             Source::Extracted(compressed) => {
+                if let Some(json) =
+                    OTHER_TABLES.get().map_or(Ok(None), |tables| tables(self.name))?
+                {
+                    return Ok(Target::from_json(&json)?);
+                }
                 let mut json = Vec::new();
                 ruzstd::decoding::StreamingDecoder::new(compressed)?.read_to_end(&mut json)?;
                 Ok(Target::from_json(&json)?)

@@ -1,6 +1,6 @@
 //! The target file format, as serde sees it. `docs/targets.md` is its manual.
 //!
-//! People write it as TOML; `scripts/extract-target` writes it as JSON. A *register list* is a
+//! People write it as TOML; the extractor in `ralab-llvm` writes it as JSON. A *register list* is a
 //! string of names, ranges in order of declaration (`r0..r7`, with a step `r0..r7/2`), and
 //! positions (`#12`) in place of names.
 
@@ -41,8 +41,15 @@ pub struct Description {
     /// Memory forms that other tools write. They are understood, but never written.
     #[serde(default)]
     pub foreign_folds: Vec<Fold>,
+    /// Likewise, spills and reloads.
+    #[serde(default)]
+    pub foreign_spills: Vec<ForeignSpill>,
+    #[serde(default)]
+    pub uncopyable: Vec<Uncopyable>,
     #[serde(default)]
     pub moves: Vec<Move>,
+    #[serde(default)]
+    pub features: Features,
     #[serde(default)]
     pub frame: Frame,
     #[serde(default)]
@@ -175,6 +182,32 @@ pub struct Spill {
     pub align: Option<u32>,
     pub stack_id: Option<String>,
     pub needs_class: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ForeignSpill {
+    pub store: String,
+    pub load: String,
+    pub bytes: u32,
+    pub elements: Option<u32>,
+}
+
+/// No register of the list `to` can be copied from one of the list `from`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Uncopyable {
+    pub to: String,
+    pub from: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Features {
+    /// All the features that each one implies, directly or not.
+    pub implies: IndexMap<String, String>,
+    /// All the features of each CPU. The empty name stands for any other.
+    pub cpus: IndexMap<String, String>,
 }
 
 /// What it takes to print live ranges as LLVM does.

@@ -91,7 +91,10 @@ pub(crate) struct Forms {
     quiet_forms: FxHashMap<Opcode, Template>,
     /// By register form.
     folds: FxHashMap<Opcode, Vec<Fold>>,
-    /// By memory form.
+    foreign_folds: FxHashMap<Opcode, Vec<Fold>>,
+    /// The registers that cannot be copied to, each list with those that they cannot be copied from.
+    uncopyable: Vec<[Vec<PReg>; 2]>,
+    /// Both kinds of fold, by memory form.
     unfolds: FxHashMap<Opcode, Vec<Fold>>,
 }
 
@@ -116,6 +119,22 @@ impl Target {
     #[inline]
     pub fn folds(&self, opcode: Opcode) -> &[Fold] {
         self.forms.folds.get(&opcode).map_or(&[], Vec::as_slice)
+    }
+
+    /// The memory forms of an opcode, with those that only other tools make.
+    #[doc(hidden)]
+    pub fn all_folds(&self, opcode: Opcode) -> impl Iterator<Item = &Fold> {
+        self.folds(opcode).iter().chain(self.forms.foreign_folds.get(&opcode).into_iter().flatten())
+    }
+
+    /// Whether the machine can copy one register of a class to another. x86 has no instruction
+    /// that names both `$ah` and `$dil`.
+    pub fn can_copy(&self, to: PReg, from: PReg) -> bool {
+        !self
+            .forms
+            .uncopyable
+            .iter()
+            .any(|lists| lists[0].contains(&to) && lists[1].contains(&from))
     }
 
     /// The folds that give an opcode, with those that only other tools make.
@@ -174,10 +193,13 @@ impl Forms {
         }
         for (at, fold) in file.folds.iter().chain(&file.foreign_folds).enumerate() {
             let fold = load_fold(fold)?;
-            if at < file.folds.len() {
-                this.folds.entry(fold.from).or_default().push(fold.clone());
-            }
+            let table =
+                if at < file.folds.len() { &mut this.folds } else { &mut this.foreign_folds };
+            table.entry(fold.from).or_default().push(fold.clone());
             this.unfolds.entry(fold.template.opcode).or_default().push(fold);
+        }
+        for copies in &file.uncopyable {
+            this.uncopyable.push([registers.list(&copies.to)?, registers.list(&copies.from)?]);
         }
         Ok(this)
     }

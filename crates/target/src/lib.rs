@@ -30,6 +30,7 @@
 mod builtin;
 mod classes;
 mod description;
+mod features;
 mod forms;
 mod ids;
 mod lanes;
@@ -39,6 +40,7 @@ mod meaning;
 mod modifiers;
 mod opcodes;
 mod registers;
+mod slot_moves;
 
 use indexmap::IndexMap;
 
@@ -51,6 +53,7 @@ pub use machine::{Budget, CompilerFacts, Conditions, FrameFacts, FramePointerUse
 pub use meaning::{Expression, Meaning, OperandValues};
 pub use modifiers::{Arithmetic, Fixed, Modifier, ModifierSwitches, MoveForm, Switch};
 pub use opcodes::{OpcodeData, OpcodeFlags, OperandInfo};
+pub use slot_moves::SlotMove;
 
 /// A machine description. See the [crate documentation](crate) for the model.
 pub struct Target {
@@ -62,6 +65,7 @@ pub struct Target {
     opcodes: opcodes::Opcodes,
     forms: forms::Forms,
     moves: Vec<MoveForm>,
+    slot_moves: slot_moves::SlotMoves,
     rules: machine::Rules,
 }
 

@@ -7,6 +7,7 @@ use crate::machine::Rules;
 use crate::modifiers::load_moves;
 use crate::opcodes::Opcodes;
 use crate::registers::Registers;
+use crate::slot_moves::load_slot_moves;
 use crate::{Named, Target};
 
 /// Why a target could not be had.
@@ -75,6 +76,7 @@ impl Target {
         let forms = Forms::load(&file, &registers, &opcodes)?;
         let moves = load_moves(&file, &registers, &opcodes)?;
         let rules = Rules::load(&file, &registers, &classes, &opcodes)?;
+        let slot_moves = load_slot_moves(&file, &registers, &opcodes, &rules)?;
         Ok(Box::leak(Box::new(Target {
             triple: file.triple.unwrap_or_else(|| file.name.clone()),
             name: file.name,
@@ -84,6 +86,7 @@ impl Target {
             opcodes,
             forms,
             moves,
+            slot_moves,
             rules,
         })))
     }

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use crate::classes::Classes;
 use crate::description::{self, Description};
+use crate::features::{Features, Resolved};
 use crate::load::{Fault, Loaded};
 use crate::opcodes::Opcodes;
 use crate::registers::Registers;
@@ -31,12 +32,6 @@ pub struct Conditions<'a> {
     pub reserved: Vec<PReg>,
     /// Its frame.
     pub frame: FrameFacts,
-}
-
-impl Conditions<'_> {
-    fn has(&self, feature: &str) -> bool {
-        self.features.split(',').any(|it| it.strip_prefix('+') == Some(feature))
-    }
 }
 
 /// What decides whether a function needs a frame pointer or a base pointer.
@@ -85,6 +80,8 @@ pub struct CompilerFacts<'a> {
     pub callee_saved: Vec<PReg>,
     /// Allocation orders, as `RegisterClassInfo` gives them. Other classes keep the stored ones.
     pub orders: Vec<(Class, Vec<PReg>)>,
+    /// The most that a spill slot can be aligned to, if that is less than the target's usual.
+    pub slot_align: Option<u32>,
 }
 
 /// A limit on the registers that allocation may use.
@@ -103,6 +100,7 @@ pub struct Machine {
     reserved: BitVec,
     callee_saved_cells: BitVec,
     orders: Vec<OnceLock<Vec<PReg>>>,
+    spill_forms: &'static [SpillForm],
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -112,6 +110,7 @@ struct Key {
     callee_saved: Vec<PReg>,
     /// The orders that the compiler gave, sorted by class.
     orders: Vec<(Class, Vec<PReg>)>,
+    slot_align: Option<u32>,
     budget: Budget,
 }
 
@@ -124,6 +123,7 @@ enum Reserved {
 }
 
 pub(crate) struct Rules {
+    features: Features,
     variants: Vec<Variant>,
     callee_saved: FxHashMap<String, Vec<PReg>>,
     stack_align: u32,
@@ -145,7 +145,6 @@ pub(crate) struct Rules {
 struct Variant {
     name: String,
     feature: Option<String>,
-    cpus: String,
     reserved: Vec<PReg>,
     forms: Vec<SpillForm>,
     form_of_class: Vec<Option<usize>>,
@@ -156,20 +155,20 @@ impl Target {
     pub fn machine(&'static self, conditions: &Conditions<'_>) -> &'static Machine {
         let rules = &self.rules;
         let mut reserved = conditions.reserved.clone();
-        rules.reserve_for_frame(conditions, &mut reserved);
-        if !rules.reserving_features.is_empty() {
-            let features = conditions.features.split(',').map(|it| it.trim_start_matches('+'));
-            reserved.extend(features.filter_map(|it| rules.reserving_features.get(it)).flatten());
-        }
+        let features = rules.features.resolve(conditions.cpu, conditions.features);
+        rules.reserve_for_frame(&conditions.frame, &features, &mut reserved);
+        let reserving = rules.reserving_features.iter().filter(|it| features.has(it.0));
+        reserved.extend(reserving.flat_map(|it| it.1));
         let by_convention = |name| rules.callee_saved.get(name);
         let callee_saved = (conditions.callee_saved.as_ref())
             .or_else(|| by_convention(conditions.convention))
             .or_else(|| by_convention("ccc"));
         self.intern(Key {
-            variant: rules.variant(conditions),
+            variant: rules.variant(&features),
             reserved: Reserved::Overlapping(reserved),
             callee_saved: callee_saved.cloned().unwrap_or_default(),
             orders: Vec::new(),
+            slot_align: None,
             budget: Budget::default(),
         })
     }
@@ -177,13 +176,14 @@ impl Target {
     /// The machine that a running compiler describes, with no budget.
     #[doc(hidden)]
     pub fn machine_from(&'static self, facts: CompilerFacts<'_>) -> &'static Machine {
-        let CompilerFacts { features, reserved, callee_saved, mut orders } = facts;
+        let CompilerFacts { features, reserved, callee_saved, mut orders, slot_align } = facts;
         orders.sort();
         self.intern(Key {
-            variant: self.rules.variant(&Conditions { features, ..Conditions::default() }),
+            variant: self.rules.variant(&self.rules.features.resolve("", features)),
             reserved: Reserved::Exactly(reserved),
             callee_saved,
             orders,
+            slot_align,
             budget: Budget::default(),
         })
     }
@@ -202,7 +202,9 @@ impl Target {
     /// A feature that is on and that this description does not hold for.
     #[doc(hidden)]
     pub fn foreign_feature(&self, conditions: &Conditions<'_>) -> Option<&str> {
-        self.rules.foreign_features.iter().find(|it| conditions.has(it)).map(String::as_str)
+        let Rules { features, foreign_features, .. } = &self.rules;
+        let is_on = |it: &&String| features.resolve(conditions.cpu, conditions.features).has(it);
+        foreign_features.iter().find(is_on).map(String::as_str)
     }
 
     /// Whether the target has a register limit. If not, it can only be coalesced.
@@ -240,8 +242,16 @@ impl Machine {
                 target.registers().filter(|&reg| target.touches(reg, &taken)).for_each(reserve);
             }
         }
+        let mut spill_forms = &target.rules.variants[key.variant].forms[..];
+        if let Some(limit) = key.slot_align.filter(|&it| it < target.rules.stack_align) {
+            // The compiler picks the instructions here. The alignment decides which folds are legal.
+            let clamp =
+                |form: &SpillForm| SpillForm { align: form.align.min(limit), ..form.clone() };
+            spill_forms = spill_forms.iter().map(clamp).collect::<Vec<_>>().leak();
+        }
         Machine {
             target,
+            spill_forms,
             key: key.clone(),
             reserved,
             callee_saved_cells: target.cell_set(&key.callee_saved),
@@ -310,7 +320,7 @@ impl Machine {
     #[inline]
     pub fn spill_form(&self, class: Class) -> Option<&'static SpillForm> {
         let variant = &self.target.rules.variants[self.key.variant];
-        variant.form_of_class[class.index()].map(|at| &variant.forms[at])
+        variant.form_of_class[class.index()].map(|at| &self.spill_forms[at])
     }
 }
 
@@ -320,26 +330,24 @@ impl std::fmt::Debug for Machine {
     }
 }
 
-impl Variant {
-    /// The last mention of the feature decides; with none, the CPU does.
-    fn applies(&self, conditions: &Conditions<'_>) -> bool {
-        let Some(feature) = &self.feature else { return true };
-        match conditions.features.rsplit(',').find(|word| word.get(1..) == Some(feature)) {
-            Some(word) => word.starts_with('+'),
-            None => self.cpus.split_ascii_whitespace().any(|cpu| cpu == conditions.cpu),
-        }
-    }
-}
-
 impl Rules {
-    fn variant(&self, conditions: &Conditions<'_>) -> usize {
-        let first = self.variants.iter().position(|variant| variant.applies(conditions));
-        first.unwrap_or(self.variants.len() - 1)
+    fn variant(&self, features: &Resolved<'_>) -> usize {
+        let applies = |it: &Variant| it.feature.as_ref().is_none_or(|name| features.has(name));
+        self.variants.iter().position(applies).unwrap_or(self.variants.len() - 1)
     }
 
-    fn reserve_for_frame(&self, conditions: &Conditions<'_>, reserved: &mut Vec<PReg>) {
-        let frame = &conditions.frame;
-        let has_any = |features: &[String]| features.iter().any(|it| conditions.has(it));
+    /// The spill forms of every variant.
+    pub fn spill_forms(&self) -> impl Iterator<Item = &SpillForm> {
+        self.variants.iter().flat_map(|variant| &variant.forms)
+    }
+
+    fn reserve_for_frame(
+        &self,
+        frame: &FrameFacts,
+        features: &Resolved<'_>,
+        reserved: &mut Vec<PReg>,
+    ) {
+        let has_any = |names: &[String]| names.iter().any(|it| features.has(it));
         let realigns = frame.forces_realignment || frame.max_align > self.stack_align.into();
         let far_calls = self
             .large_call_frame
@@ -373,6 +381,7 @@ impl Rules {
         let variants = if file.variants.is_empty() { &only[..] } else { &file.variants };
         let variants = variants.iter().map(|it| load_variant(it, registers, classes, opcodes));
         Ok(Rules {
+            features: Features::load(file),
             variants: variants.collect::<Loaded<_>>()?,
             callee_saved: lists(&file.callee_saved)?,
             stack_align: file.frame.stack_align.unwrap_or(16),
@@ -420,7 +429,6 @@ fn load_variant(
     Ok(Variant {
         name: variant.name.clone(),
         feature: variant.feature.clone(),
-        cpus: variant.cpus.clone(),
         reserved: registers.list(&variant.reserved)?,
         forms,
         form_of_class,

@@ -89,6 +89,11 @@ bitflags! {
         /// Its registers are constrained beyond their classes, so later passes must not rename
         /// them.
         const FIXED_REGISTERS = 1 << 20;
+        /// Records where its operands are, as LLVM's `STACKMAP`, `PATCHPOINT` and `STATEPOINT` do.
+        /// They may be in spill slots.
+        const STACK_MAP = 1 << 21;
+        /// Control may come back here from any later call, as to `__builtin_setjmp`.
+        const RETURNS_TWICE = 1 << 22;
     }
 }
 

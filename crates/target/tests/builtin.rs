@@ -231,7 +231,9 @@ fn the_compilers_facts_are_taken_as_given() {
         reserved: regs("ah"),
         callee_saved: regs("rcx"),
         orders: vec![(x86.class("gr64"), regs("rcx rdx rax"))],
+        slot_align: Some(8),
     });
+    assert_eq!(machine.spill_form(x86.class("vr128")).unwrap().align, 8);
     assert_eq!(machine.variant(), "avx");
     assert!(machine.is_reserved(x86.reg("ah")) && !machine.is_reserved(x86.reg("rax")));
     assert_eq!(x86.order(machine, "gr64"), "rcx rdx rax");
@@ -252,5 +254,32 @@ fn any_set_of_preserved_registers_has_a_mask() {
         let mask = riscv.mask_preserving(&pair);
         assert!(pair.iter().all(|&reg| riscv.preserves(mask, reg)));
         assert!(!riscv.preserves(mask, registers[registers.len() - 1]));
+    }
+}
+
+#[test]
+fn features_follow_from_each_other_and_from_the_cpu() {
+    let machine = |name, cpu, features| {
+        let frame = FrameFacts { stack_pointer_moves: true, ..FrameFacts::default() };
+        target(name).0.machine(&Conditions { cpu, features, frame, ..Conditions::default() })
+    };
+    for (cpu, features, variant) in [
+        ("", "+avx2", "avx"),
+        ("haswell", "", "avx"),
+        ("haswell", "-sse4.2", "sse2"),
+        ("", "+avx512vl,-avx2", "avx"),
+        ("no-such-cpu", "-avx,+avx512bw", "avx512f"),
+    ] {
+        assert_eq!(machine("x86-64", cpu, features).variant(), variant, "{cpu} {features}");
+    }
+    for (name, cpu, features, reg, is_reserved) in [
+        ("aarch64", "generic", "", "x19", false),
+        ("aarch64", "neoverse-v1", "", "x19", true),
+        ("aarch64", "", "+sme2", "za", true),
+        ("armv7", "", "", "d16", false),
+        ("armv7", "cortex-a9", "-d32", "d16", true),
+    ] {
+        let found = machine(name, cpu, features).is_reserved(target(name).reg(reg));
+        assert_eq!(found, is_reserved, "{cpu} {features} {reg}");
     }
 }

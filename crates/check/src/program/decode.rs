@@ -2,15 +2,18 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use ralab_mir::{Block, Function, Inst, InstData, Operand, Reg, RegOperand};
-use ralab_target::{Arithmetic, Modifier, Opcode, OpcodeFlags, SubReg};
+use ralab_target::{Arithmetic, Modifier, Opcode, OpcodeFlags, SlotMove, SubReg};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::literal::{Literals, fingerprint};
-use super::memory::{Access, AccessKind, Address, SpillForms, access, spill_slot};
+use super::memory::{
+    Access, AccessKind, Address, Slots, invariant_access, moved_operands, slot_access,
+};
 use super::places::{View, lane_widths};
 use super::{
-    Home, Op, Place, Places, Program, Source, Span, Step, UnknownSlotAccess, Write, reserved_writes,
+    Home, Op, Place, Places, Program, Source, Span, Step, UnknownSlotAccess, Write,
+    reserved_writes, stack_map,
 };
 use crate::Site;
 
@@ -22,7 +25,6 @@ pub(super) struct Decoder<'a, 'f> {
     pub literals: Literals<'f>,
     /// The program that this one is a later version of.
     pub earlier: Option<&'a Program<'a>>,
-    pub spill_forms: SpillForms,
 }
 
 /// Whether an instruction does nothing but go to a block.
@@ -44,6 +46,7 @@ impl<'f> Program<'f> {
         let later = Program::decode(after, Some(&earlier))?;
         Ok([earlier, later])
     }
+
     /// Decodes a function by itself, or as a later version of another.
     pub fn decode(
         function: &'f Function,
@@ -53,6 +56,7 @@ impl<'f> Program<'f> {
         let program = Program {
             function,
             places: Places::new(),
+            slots: Slots::of(function, earlier.map(|it| (it.function, &it.slots))),
             observed: earlier.map_or_else(|| reserved_writes(function), |it| it.observed.clone()),
             extended: FxHashSet::default(),
             steps: Vec::with_capacity(count),
@@ -64,9 +68,8 @@ impl<'f> Program<'f> {
             phi_steps: FxHashMap::default(),
             head_steps: SecondaryMap::new(),
         };
-        let literals = Literals::new(function);
-        let mut decoder =
-            Decoder { program, function, literals, earlier, spill_forms: SpillForms::default() };
+        let literals = Literals::new(function, &program.slots);
+        let mut decoder = Decoder { program, function, literals, earlier };
         for &block in &function.layout {
             decoder.block(block)?;
             decoder.phis(block);
@@ -120,22 +123,47 @@ impl Decoder<'_, '_> {
         if self.generic(data) || self.modified_move(inst) || is_jump(function, inst) {
             return Ok(None);
         }
-        let slot = spill_slot(function, data);
-        let access = access(function, data, slot, &mut self.spill_forms, &mut self.literals);
-        let register = |at: usize| data.operands[at].as_reg().expect("`access` has seen it");
-        match access {
-            None if slot.is_some() => return Err(UnknownSlotAccess(Site::of(function, inst))),
-            Some(access @ Access { kind: AccessKind::Load(at), .. }) => {
-                let lanes = self.load(&access, &lane_widths(function, register(at)));
-                self.define(register(at), &lanes, |_| Source::Bits(0));
+        let unknown = || UnknownSlotAccess(Site::of(function, inst));
+        if function.flags(inst).contains(OpcodeFlags::STACK_MAP) {
+            if !self.program.slots.named_by(data).all(|slot| stack_map::only_folds(data, slot)) {
+                return Err(unknown());
             }
-            Some(access @ Access { kind: AccessKind::Store(at), .. }) => {
-                let lanes = self.read(register(at));
-                self.store(&access, &lane_widths(function, register(at)), &lanes);
-            }
-            folded => return Ok(Some(self.operation(block, inst, folded.as_ref()))),
+            return Ok(Some(self.operation(block, inst, None)));
         }
-        Ok(None)
+        let slot = self.program.slots.named_by(data).next();
+        let access = match slot {
+            Some(slot) => Some(slot_access(function.target(), data, slot).ok_or_else(unknown)?),
+            None => invariant_access(function, data, &mut self.literals),
+        };
+        if let Some(Access { kind: AccessKind::Move(form), address, .. }) = access {
+            self.slot_move(data, form, address);
+            return Ok(None);
+        }
+        Ok(Some(self.operation(block, inst, access.as_ref())))
+    }
+
+    /// Decodes a spill or a reload. Its registers, and the elements of each, share its bytes.
+    fn slot_move(&mut self, data: &InstData, form: &SlotMove, mut address: Address) {
+        let share = form.bytes / form.elements / moved_operands(form).count() as u32;
+        for at in moved_operands(form) {
+            let register = self.without_repeated_undef(data, at);
+            let widths = lane_widths(self.function, &register);
+            let mut lanes = if form.loads { Sources::new() } else { self.read(&register) };
+            let per_element = widths.len().div_ceil(form.elements as usize);
+            for (element, widths) in widths.chunks(per_element).enumerate() {
+                let start = element * per_element;
+                if form.loads {
+                    lanes.resize(start, Source::Undefined);
+                    lanes.extend(self.load(address, share, widths));
+                } else {
+                    self.store(address, share, widths, &lanes[start..]);
+                }
+                address = address.plus(share);
+            }
+            if form.loads {
+                self.define(&register, &lanes, |_| Source::Bits(0));
+            }
+        }
     }
 
     /// Decodes an instruction of LLVM's own that only moves lanes. False if it is not one.
@@ -314,20 +342,22 @@ impl Decoder<'_, '_> {
         }
     }
 
-    /// The lanes, of these widths, that fit in an access.
-    pub fn load(&mut self, access: &Access, widths: &[u32]) -> Sources {
-        let source = |(offset, bits)| match access.address {
+    /// The lanes, of these widths, that fit in so many bytes from an address on.
+    pub fn load(&mut self, address: Address, bytes: u32, widths: &[u32]) -> Sources {
+        let source = |(offset, bits)| match address {
             Address::Slot(slot, start) => {
                 Source::Place(self.program.places.slot_piece(slot, start + offset, bits))
             }
-            Address::Invariant(address) => Source::Invariant(fingerprint((address, offset, bits))),
+            Address::Invariant(base, start) => {
+                Source::Invariant(fingerprint((base, start + offset, bits)))
+            }
         };
-        pieces(widths, access.bytes).map(source).collect()
+        pieces(widths, bytes).map(source).collect()
     }
 
-    pub fn store(&mut self, access: &Access, widths: &[u32], lanes: &[Source]) {
-        let Address::Slot(slot, start) = access.address else { return };
-        for (at, (offset, bits)) in pieces(widths, access.bytes).enumerate() {
+    pub fn store(&mut self, address: Address, bytes: u32, widths: &[u32], lanes: &[Source]) {
+        let Address::Slot(slot, start) = address else { return };
+        for (at, (offset, bits)) in pieces(widths, bytes).enumerate() {
             let place = self.program.places.slot_piece(slot, start + offset, bits);
             self.write(place, lanes.get(at).copied().unwrap_or(Source::Undefined));
         }

@@ -3,7 +3,9 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use cranelift_entity::SecondaryMap;
-use ralab_mir::{Function, Operand, StackKind, StackObject, Symbol};
+use ralab_mir::{Function, Operand, StackObject, Symbol};
+
+use super::memory::Slots;
 
 /// An operand that is not a register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,10 +43,10 @@ pub(super) struct Literals<'f> {
 }
 
 impl<'f> Literals<'f> {
-    pub fn new(function: &'f Function) -> Literals<'f> {
+    pub fn new(function: &'f Function, slots: &Slots) -> Literals<'f> {
         let mut ranks = SecondaryMap::new();
-        let locals = function.stack.iter().filter(|(_, data)| data.kind != StackKind::Spill);
-        locals.zip(0..).for_each(|((local, _), rank)| ranks[local] = rank);
+        let locals = function.stack.keys().filter(|&object| !slots.has(object));
+        locals.zip(0..).for_each(|(local, rank)| ranks[local] = rank);
         Literals { function, ranks, symbols: SecondaryMap::new() }
     }
 

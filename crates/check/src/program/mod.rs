@@ -20,6 +20,7 @@ mod live_ins;
 mod memory;
 mod operation;
 mod places;
+mod stack_map;
 
 use std::ops::Range;
 
@@ -39,7 +40,8 @@ use crate::Site;
 pub struct Program<'f> {
     pub function: &'f Function,
     pub places: Places,
-    /// The reserved units that calls and returns are taken to read: those that the earlier function
+    slots: memory::Slots,
+    /// The reserved units that code out of sight is taken to read: those that the earlier function
     /// writes.
     pub observed: Vec<Unit>,
     /// The opcodes that somewhere have implicit operands beyond their own, as calls do.
@@ -155,7 +157,7 @@ pub enum Role {
     Operand(u16),
     /// The instruction loads.
     Memory,
-    /// Control leaves the function, and the code outside sees the reserved registers.
+    /// Control goes to code that is out of sight, and that sees the reserved registers.
     Reserved,
 }
 

@@ -9,7 +9,8 @@ use ralab_target::{Fold, Modifier, Opcode, OpcodeData, OpcodeFlags, OperandValue
 use smallvec::SmallVec;
 
 use super::decode::{Decoder, Sources};
-use super::memory::{Access, AccessKind};
+use super::memory::{Access, AccessKind, is_move};
+use super::stack_map::{self, InSlot};
 use super::{
     Input, Literal, Op, Operation, Output, Place, Program, Role, Source, Span, Term, lane_widths,
 };
@@ -23,6 +24,10 @@ enum Origin {
     Folded,
     /// It is this number, which the memory form implies.
     Given(i64),
+    /// A stack map records it as lying in a slot, by the operands from this position on.
+    Recorded(usize, InSlot),
+    /// It is the result that a statepoint leaves in the place of such an operand.
+    Relocated(usize, InSlot),
 }
 
 /// Whether operand `at` only tells LLVM's liveness about the register around another operand, as
@@ -68,7 +73,10 @@ impl Decoder<'_, '_> {
         let opcode = fold.map_or(data.opcode, |fold| fold.from);
         let signature = function.target().opcode(opcode);
         let first_term = self.program.terms.len();
-        let origins = self.origins(data, opcode, fold);
+        let mut origins = self.origins(data, opcode, fold);
+        if signature.flags.contains(OpcodeFlags::STACK_MAP) {
+            origins = self.stack_map_origins(data, &origins);
+        }
         let plain = self.without_modifiers(data);
         for (at, &origin) in origins.iter().enumerate() {
             let term = self.term(data, &plain, signature, at, origin, access);
@@ -76,20 +84,27 @@ impl Decoder<'_, '_> {
         }
 
         let flags = signature.flags;
-        let has_effects = match fold {
-            Some(_) => flags.intersects(FOLDED_EFFECTS) || may_trap(function, data, flags),
-            None => function.has_effects(inst),
-        };
+        let is_ordered = data.memory.contains(MemoryFlags::ORDERED);
+        // `frame-setup` and `frame-destroy` mark work on the frame, whose results no operand reads.
+        let is_frame_work =
+            !data.modifiers.is_empty() && function[data.modifiers].contains("frame-");
+        let has_effects = flags.intersects(EFFECTS)
+            || is_ordered
+            || is_frame_work
+            || may_trap(function, data, flags);
         let loads = flags.contains(OpcodeFlags::LOAD)
             && !data.memory.contains(MemoryFlags::INVARIANT)
             && !has_effects;
         if loads {
             self.add_input(Role::Memory, &[Source::Place(Place::MEMORY)]);
         }
-        if flags.intersects(OpcodeFlags::CALL | OpcodeFlags::RETURN) {
+        // An indirect jump may leave the function too: `__builtin_longjmp` ends in one.
+        if flags.intersects(OpcodeFlags::CALL | OpcodeFlags::RETURN | OpcodeFlags::INDIRECT)
+            || [Opcode::INLINEASM, Opcode::INLINEASM_BR].contains(&opcode)
+        {
             self.leave_function(block, inst);
         }
-        if flags.intersects(WRITES_MEMORY) || data.memory.contains(MemoryFlags::ORDERED) {
+        if flags.intersects(WRITES_MEMORY) || is_ordered {
             self.write(Place::MEMORY, Source::Result(Output { term: Output::MEMORY, lane: 0 }));
         }
 
@@ -143,6 +158,29 @@ impl Decoder<'_, '_> {
         origins
     }
 
+    /// The operands of a stack map in an order that folding does not change: a value in a slot is
+    /// one operand, and each pointer of a statepoint is followed by its result.
+    fn stack_map_origins(&self, data: &InstData, written: &[Origin]) -> SmallVec<[Origin; 12]> {
+        let relocated = stack_map::relocated(self.function.target(), data);
+        let tie = |at: usize| Some(usize::from(data.operands[at].as_reg()?.tied_to?));
+        let (mut origins, mut next) = (SmallVec::new(), 0);
+        for &origin in written {
+            let Origin::Written(at) = origin else { unreachable!("no template has folded it") };
+            if at < next || relocated.clone().any(|pointer| tie(pointer) == Some(at)) {
+                continue;
+            }
+            if let Some(value) = InSlot::at(data, at).filter(|it| self.program.slots.has(it.slot)) {
+                origins.push(Origin::Recorded(at, value));
+                origins.extend(relocated.contains(&at).then_some(Origin::Relocated(at, value)));
+                next = at + InSlot::OPERANDS;
+            } else {
+                origins.push(origin);
+                origins.extend(tie(at).filter(|_| relocated.contains(&at)).map(Origin::Written));
+            }
+        }
+        origins
+    }
+
     /// The instruction without the modifiers that its inputs' [`Source`]s carry.
     fn without_modifiers<'d>(&mut self, data: &'d InstData) -> Cow<'d, InstData> {
         let target = self.function.target();
@@ -184,9 +222,15 @@ impl Decoder<'_, '_> {
             (Origin::Folded, Some(access)) if at < signature.defs => {
                 return Term::Output(access.at as u16);
             }
-            (Origin::Folded, Some(access)) => {
-                (access.at, self.load(access, self.class_widths(signature, at)))
+            (Origin::Folded, Some(access)) => (
+                access.at,
+                self.load(access.address, access.bytes, self.class_widths(signature, at)),
+            ),
+            (Origin::Recorded(position, value), _) => {
+                let widths = value.widths(self.function.target());
+                (position, self.load(value.address(), value.bytes, widths))
             }
+            (Origin::Relocated(position, _), _) => return Term::Output(position as u16),
             (Origin::Given(value), _) => return Term::Literal(Literal::Immediate(value)),
             (Origin::Folded, None) => unreachable!("only an access has folded operands"),
         };
@@ -219,7 +263,7 @@ impl Decoder<'_, '_> {
         uniform.map_or(usize::MAX, |class| class.lane_bits.len())
     }
 
-    /// What a call or return does beyond its operands.
+    /// What an instruction does beyond its operands, when it runs code that is out of sight.
     fn leave_function(&mut self, block: Block, inst: Inst) {
         let (function, target) = (self.function, self.function.target());
         let Program { observed, places, .. } = &mut self.program;
@@ -262,16 +306,21 @@ impl Decoder<'_, '_> {
                 (Origin::Folded, Some(access)) if at < signature.defs => {
                     let widths = self.class_widths(signature, at);
                     let lanes = self.result_lanes(op, signature, at, widths);
-                    self.store(access, widths, &lanes);
+                    self.store(access.address, access.bytes, widths, &lanes);
+                }
+                (Origin::Relocated(_, value), _) => {
+                    let widths = value.widths(self.function.target());
+                    let lanes = self.result_lanes(op, signature, at, widths);
+                    self.store(value.address(), value.bytes, widths, &lanes);
                 }
                 _ => {}
             }
         }
     }
 
-    /// The result at `position`. Its `undef` must not undo an earlier result of the instruction.
-    fn without_repeated_undef(&self, data: &InstData, position: usize) -> RegOperand {
-        let result = *data.operands[position].as_reg().expect("a result is a register");
+    /// The register at `position`. Its `undef` must not undo an earlier result of the instruction.
+    pub(super) fn without_repeated_undef(&self, data: &InstData, position: usize) -> RegOperand {
+        let result = *data.operands[position].as_reg().expect("it is a register");
         let mut earlier = data.operands[..position].iter().filter_map(Operand::as_reg);
         if result.is_undef() && earlier.any(|it| it.is_def() && it.reg == result.reg) {
             return RegOperand::write(result.reg).at(result.subreg);
@@ -289,11 +338,11 @@ impl Decoder<'_, '_> {
     ) -> Sources {
         let expression = signature.meaning.as_ref().and_then(|it| it.result(at));
         let opcode = self.program.operations[op].opcode;
+        let terms = self.program.terms(op);
         let moved = match expression {
             Some(expression) => expression.as_operand(),
-            None => (at == 0 && self.spill_forms.is_move(self.function, opcode)).then_some(1),
+            None => (at == 0 && is_move(self.function.target(), opcode, terms)).then_some(1),
         };
-        let terms = self.program.terms(op);
         if let Some(Term::Input(input)) = moved.and_then(|it| terms.get(it)) {
             return SmallVec::from_slice(&self.program.sources[input.lanes.range()]);
         }
@@ -316,7 +365,16 @@ impl Decoder<'_, '_> {
 
 const WRITES_MEMORY: OpcodeFlags =
     OpcodeFlags::STORE.union(OpcodeFlags::CALL).union(OpcodeFlags::SIDE_EFFECTS);
-const FOLDED_EFFECTS: OpcodeFlags = WRITES_MEMORY.union(OpcodeFlags::TERMINATOR);
+
+/// A write to a reserved register is not among these, since a coalescer may move it from a copy to
+/// the instruction that makes the value. It shows in what [`Role::Reserved`] reads.
+const EFFECTS: OpcodeFlags = WRITES_MEMORY
+    .union(OpcodeFlags::RETURN)
+    .union(OpcodeFlags::BRANCH)
+    .union(OpcodeFlags::TERMINATOR)
+    .union(OpcodeFlags::FRAME_SETUP)
+    .union(OpcodeFlags::FRAME_DESTROY)
+    .union(OpcodeFlags::LABEL);
 
 fn may_trap(function: &Function, data: &InstData, flags: OpcodeFlags) -> bool {
     flags.contains(OpcodeFlags::FP_EXCEPTION) && !function[data.modifiers].contains("nofpexcept")

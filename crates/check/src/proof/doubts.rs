@@ -6,7 +6,7 @@
 //! earlier function has too, in the same block and the same order of memory accesses.
 
 use cranelift_entity::SecondaryMap;
-use ralab_mir::{Function, InstData, MemoryFlags, Operand};
+use ralab_mir::{Function, InstData, MemoryFlags, Operand, RegFlags};
 use ralab_target::OpcodeFlags;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -102,7 +102,10 @@ impl<'p, 'a> Doubts<'p, 'a> {
                     (self.programs[BEFORE], self.totals[&self.shape(BEFORE, lost)]);
                 let inst = program.operations[lost].inst;
                 let mut reachable = self.shapes[AFTER].iter().filter(|it| it.1.is_some());
-                if program.function[inst].defs().any(|def| !def.is_implicit())
+                // Another instruction may have taken over a result that is used.
+                if program.function[inst]
+                    .defs()
+                    .any(|def| !def.is_implicit() && !def.flags.contains(RegFlags::DEAD))
                     || totals[AFTER] >= totals[BEFORE]
                     || reachable.any(|(op, _)| is_new(op))
                 {

@@ -6,6 +6,7 @@
 //! 4. [`prover`] shows that each pair reads the same values.
 //! 5. If one does not, [`doubts`] asks whether that might be our ignorance, and if not,
 //!    [`witness`] finds a path that shows it and [`explain`] puts it into words.
+//! 6. If all do, [`second_return`] looks at the path that `longjmp` takes, which the graph lacks.
 
 mod dominance;
 mod doubts;
@@ -14,6 +15,7 @@ mod graph;
 mod origins;
 mod prover;
 mod reaching;
+mod second_return;
 mod ssa;
 mod value;
 mod witness;
@@ -27,7 +29,7 @@ use self::prover::{Claim, Exhausted, Prover};
 use self::ssa::Values;
 use crate::Verdict;
 use crate::program::{Op, Program};
-use crate::rules::moved_fixed_register;
+use crate::rules::{lost_attachment, moved_fixed_register};
 
 /// Indices into the pairs that hold a thing of each function.
 const BEFORE: usize = 0;
@@ -82,8 +84,12 @@ fn judge(prover: &mut Prover<'_>) -> Result<Verdict, Exhausted> {
         }
     }
     let Some(&first) = failed.first() else {
-        let moved = prover.matched().find_map(|ops| moved_fixed_register(programs, ops));
-        return Ok(moved.map_or(Verdict::Right, Verdict::from));
+        let breach =
+            |ops| moved_fixed_register(programs, ops).or_else(|| lost_attachment(programs, ops));
+        let breach = prover.matched().find_map(breach);
+        return Ok(breach
+            .or_else(|| second_return::overwritten_slot(prover))
+            .map_or(Verdict::Right, Verdict::from));
     };
     let mut doubts = Doubts::new(prover);
     if let Some(diagnosis) = doubts.misplaced_modifier()? {

@@ -32,14 +32,7 @@ impl<'a> Values<'a> {
         graph: &Graph,
         dominance: &'a Dominance,
     ) -> Values<'a> {
-        let mut walk = Walk {
-            program,
-            node: Node::START,
-            held: vec![(Node::START, Value::UNDEFINED); program.places.len()],
-            touched: Vec::new(),
-            pending: Vec::new(),
-            inputs: vec![Value::UNDEFINED; program.sources.len()],
-        };
+        let mut walk = Walk::new(program);
         let mut positions = SecondaryMap::with_capacity(program.operations.len());
         let expected = program.places.len() + 2 * program.steps.len();
         let (mut writes, mut written) =
@@ -78,6 +71,28 @@ impl<'a> Values<'a> {
     pub fn leaving(&mut self, place: Place, node: Node) -> Value {
         let definition = self.reaching.at_exit(place, node);
         self.resolve(self.value_of(place, definition))
+    }
+
+    /// Each write to the chosen places: its step, and the value written.
+    pub fn writes_to(
+        &mut self,
+        graph: &Graph,
+        side: usize,
+        is_chosen: impl Fn(Place) -> bool,
+    ) -> Vec<(Place, usize, Value)> {
+        let (program, mut found) = (self.program, Vec::new());
+        let mut walk = Walk::new(program);
+        for node in graph.keys() {
+            walk.node = node;
+            for at in graph[node].steps(side) {
+                walk.step(&program.steps[at]);
+                let places = program.writes(&program.steps[at]).iter().map(|write| write.to);
+                for place in places.filter(|&place| is_chosen(place)) {
+                    found.push((place, at, self.resolve(walk.get(place))));
+                }
+            }
+        }
+        found
     }
 
     /// The one value that reaches a join, directly or through other joins, if there is only one.
@@ -142,7 +157,18 @@ struct Walk<'a> {
     inputs: Vec<Value>,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    fn new(program: &'a Program<'a>) -> Walk<'a> {
+        Walk {
+            program,
+            node: Node::START,
+            held: vec![(Node::START, Value::UNDEFINED); program.places.len()],
+            touched: Vec::new(),
+            pending: Vec::new(),
+            inputs: vec![Value::UNDEFINED; program.sources.len()],
+        }
+    }
+
     fn step(&mut self, step: &Step) {
         let program = self.program;
         for input in step.op.iter().flat_map(|&op| program.inputs(op)) {

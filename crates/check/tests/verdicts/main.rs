@@ -7,6 +7,7 @@ mod modifiers;
 mod operations;
 mod rules;
 mod slots;
+mod stack_maps;
 
 use ralab_check::{Verdict, check, compare};
 use ralab_mir::Function;

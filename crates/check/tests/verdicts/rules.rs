@@ -74,3 +74,53 @@ fn a_reserved_register_is_not_for_allocation() {
     let after = "$rsp = COPY $rdi ;; $rax = COPY $rsp ;; RET 0, $rax";
     assert_rejected(X86, before, after, "the reserved register $rsp is written");
 }
+
+#[test]
+fn a_write_to_a_reserved_register_is_not_dead() {
+    let write = "$rsp = MOV64rm $rdi, 1, $noreg, 0, $noreg ;;";
+    for rest in ["JMP64r $rsi", "RET 0", r#"INLINEASM &"", 1 ;; $rsp = COPY $rdx ;; RET 0"#] {
+        assert_wrong(X86, &format!("dead {write} {rest}"), rest, "$rsp");
+        let copied = format!("{} $rsp = COPY %a ;; {rest}", edit(write, "$rsp", "%a:gr64"));
+        assert_right(X86, &copied, &format!("{write} {rest}"));
+    }
+}
+
+#[test]
+fn a_copy_must_have_an_encoding() {
+    let before = "%a:gr8 = COPY $dil ;; $ah = COPY %a ;; RET 0, $ah";
+    assert_right(X86, before, "$cl = COPY $dil ;; $ah = COPY $cl ;; RET 0, $ah");
+    assert_rejected(X86, before, "$ah = COPY $dil ;; RET 0, $ah", "cannot copy $dil to $ah");
+}
+
+#[test]
+fn attachments_that_make_code_must_stay() {
+    let call = |rest| format!("CALL64r $rdi, csr_64, implicit $rsp, implicit $ssp{rest} ;; RET 0");
+    let before = call(", pcsections !3, cfi-type 7, debug-location !9");
+    assert_right(X86, &before, &call(", pcsections !4, cfi-type 7"));
+    assert_rejected(X86, &before, &call(", pcsections !3"), "`cfi-type`");
+    assert_rejected(X86, &before, &call(", pcsections !3, cfi-type 8"), "`cfi-type`");
+    assert_rejected(X86, &before, &call(", cfi-type 7"), "`pcsections`");
+}
+
+#[test]
+fn an_allocation_keeps_to_its_budget() {
+    let breach = |regs, reserve: &[&str], home: &str| {
+        let text = |home| format!("{home} = BSWAP64r $rdi ;; $rax = COPY {home} ;; RET 0, $rax");
+        let mut before = function(X86, &text("%a:gr64"));
+        let reserve =
+            reserve.iter().map(|it| before.target().register_named(it).unwrap()).collect();
+        before.machine = before.machine.with_budget(ralab_target::Budget { regs, reserve });
+        ralab_check::budget_breach(&before, &function(X86, &text(home))).map(|it| it.summary)
+    };
+    assert_eq!(breach(Some(2), &[], "$rcx"), None);
+    assert_eq!(breach(Some(2), &[], "$rdi"), None);
+    assert_eq!(breach(Some(2), &[], "$rdx").unwrap(), "$rdx is outside the budget of registers");
+    assert_eq!(breach(None, &["ecx"], "$rdx"), None);
+    assert!(breach(None, &["ecx"], "$rcx").is_some());
+}
+
+#[test]
+fn the_frame_pointer_that_longjmp_reloads_is_not_dead() {
+    let before = "dead $rbp = frame-destroy MOV64rm $rdi, 1, $noreg, 0, $noreg ;; JMP64r $rsi";
+    assert_wrong(X86, before, "JMP64r $rsi", "has effects, and is gone");
+}

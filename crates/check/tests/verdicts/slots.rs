@@ -105,3 +105,108 @@ fn a_spill_must_fit_its_slot() {
     let after = format!("MOV64mr {SLOT}, $rdi :: (store (s32) into %stack.0) ;; RET 0");
     assert_rejected(X86, "RET 0", &after, "8 bytes are stored in %stack.0, which has 4");
 }
+
+#[test]
+fn a_slot_whose_address_the_input_takes_is_ordinary_memory() {
+    let text = |home, stored| {
+        format!(
+            "{home} = LEA64r {SLOT} ;; {} ;; $rax = COPY {home} ;; RET 0, $rax",
+            spill(64, stored)
+        )
+    };
+    assert_right(X86, &text("%a:gr64", "$rdi"), &text("$rcx", "$rdi"));
+    assert_wrong(X86, &text("%a:gr64", "$rdi"), &text("$rcx", "$rsi"), "$rsi");
+}
+
+#[test]
+fn a_round_may_start_and_end_partly_allocated() {
+    let round = |gpr: &str, slot: &str| {
+        format!(
+            "{} ;; {gpr} = COPY $rsi ;; %v:vr128 = COPY $xmm0 ;; $rdi = MOV64rm {slot}, 1, $noreg, 0, $noreg
+             $rax = COPY {gpr} ;; $xmm1 = COPY %v ;; RET 0, $rax, $rdi, $xmm1",
+            spill(64, "$rdx")
+        )
+    };
+    let before = round("%a:gr64", "%stack.0");
+    assert_right(X86, &before, &round("$rcx", "%stack.0"));
+    assert_wrong(X86, &before, &round("$rdi", "%stack.0"), "$rax");
+    assert_wrong(X86, &before, &round("$rcx", "%stack.1"), "$rdi");
+}
+
+#[test]
+fn an_aligned_slot_has_folds_and_spills_of_its_own() {
+    let before = "$xmm0 = UNPCKLPDrr $xmm0, $xmm1 ;; RET 0, $xmm0";
+    let after = |spilled, opcode| {
+        format!(
+            "MOVAPSmr {SLOT}, {spilled} :: (store (s128) into %stack.0)
+             $xmm0 = {opcode} $xmm0, {SLOT} ;; RET 0, $xmm0"
+        )
+    };
+    for opcode in ["UNPCKLPDrm", "MOVHPDrm"] {
+        assert_right(X86, before, &after("$xmm1", opcode));
+        assert_wrong(X86, before, &after("$xmm2", opcode), "%stack.0");
+    }
+    let wide = format!(
+        "VMOVAPSYmr {SLOT}, $ymm1 :: (store (s256) into %stack.0) ;; $ymm0 = VMOVAPSYrm {SLOT} ;; RET 0, $ymm0"
+    );
+    assert_right(X86, "$ymm0 = COPY $ymm1 ;; RET 0, $ymm0", &wide);
+}
+
+#[test]
+fn a_fold_may_read_from_within_the_slot() {
+    let spill = format!("MOVAPSmr {SLOT}, $xmm1 :: (store (s128) into %stack.0)");
+    let after = |opcode, offset: u32, rest| {
+        format!(
+            "{spill} ;; $xmm0 = {opcode} $xmm0, %stack.0, 1, $noreg, {offset}, $noreg{rest} ;; RET 0, $xmm0"
+        )
+    };
+    let high = "$xmm0 = MOVHLPSrr $xmm0, $xmm1 ;; RET 0, $xmm0";
+    assert_right(X86, high, &after("MOVLPSrm", 8, ""));
+    assert!(!verdict(X86, high, &after("MOVLPSrm", 0, "")).is_right());
+    let third = "$xmm0 = INSERTPSrri $xmm0, $xmm1, 144 ;; RET 0, $xmm0";
+    assert_right(X86, third, &after("INSERTPSrmi", 8, ", 16"));
+    assert!(!verdict(X86, third, &after("INSERTPSrmi", 4, ", 16")).is_right());
+}
+
+#[test]
+fn a_pair_of_masks_is_spilled_by_its_low_halves() {
+    let finish = |reload: &str, read| format!("{reload} ;; $eax = KMOVWrk {read} ;; RET 0, $eax");
+    let before = finish("$k4_k5 = COPY $k2_k3", "$k5");
+    let moved = format!(
+        "MASKPAIR16STORE {SLOT}, $k2_k3 :: (store (s32) into %stack.0) ;; $k4_k5 = MASKPAIR16LOAD {SLOT}"
+    );
+    assert_right(X86, &before, &finish(&moved, "$k5"));
+    assert_wrong(X86, &before, &finish(&moved, "$k4"), "expected: bits 0 to 15 of $k3");
+}
+
+#[test]
+fn a_spill_may_name_the_elements_of_a_tuple() {
+    let before = "$x0_x1 = COPY $x2_x3 ;; RET_ReallyLR implicit $x0, implicit $x1";
+    let after = |results| {
+        format!(
+            "STPXi $x2, $x3, %stack.0, 0 :: (store (s128) into %stack.0)
+             {results} = LDPXi %stack.0, 0 ;; RET_ReallyLR implicit $x0, implicit $x1"
+        )
+    };
+    assert_right(AARCH64, before, &after("$x0, $x1"));
+    assert_wrong(AARCH64, before, &after("$x1, $x0"), "found: $x3");
+}
+
+#[test]
+fn a_slot_keeps_its_value_for_the_second_return_of_setjmp() {
+    let text = |keep_a: &str, keep_b: &str, get_b: &str, get_a: &str| {
+        format!(
+            "successors: %bb.1, %bb.2 ;; {keep_a} ;; EH_SjLj_Setup %bb.2, csr_noregs
+             bb.1: ;; $rdi = MOV64ri 5 ;; $rdi = BSWAP64r $rdi ;; {keep_b} ;; {CALL} ;; {get_b} ;; RET 0, $rax
+             bb.2: ;; {get_a} ;; RET 0, $rax"
+        )
+    };
+    let before =
+        text("%a:gr64 = COPY $rdi", "%b:gr64 = COPY $rdi", "$rax = COPY %b", "$rax = COPY %a");
+    let after = |slot| {
+        let (keep, get) = (spill(64, "$rdi"), format!("$rax = MOV64rm {SLOT}"));
+        text(&keep, &keep.replace("%stack.0", slot), &get.replace("%stack.0", slot), &get)
+    };
+    assert_right(X86, &before, &after("%stack.1"));
+    assert_rejected(X86, &before, &after("%stack.0"), "returns a second time");
+}

@@ -5,8 +5,11 @@
 mod cases;
 mod commands;
 mod debug;
+mod other_release;
 mod peers;
 mod programs;
+mod rules;
+mod traps;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

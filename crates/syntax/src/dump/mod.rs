@@ -65,7 +65,7 @@ fn read_listings(log: &Log<'_>, options: &ReadOptions) -> Located<Vec<Vec<Listin
     names.sort_by_key(|name| name.ends_with("-2012") != is_legacy);
     let mut faults = Vec::new();
     for name in names {
-        match read_for(Target::builtin(name).map_err(SyntaxError::new)?, log) {
+        match Target::builtin(name).map_err(SyntaxError::new).and_then(|it| read_for(it, log)) {
             Ok(functions) => return Ok(functions),
             Err(fault) => faults.push(fault),
         }

@@ -228,7 +228,8 @@ impl Builder {
 #[cold]
 pub fn unknown(target: &Target, kind: &str, name: &str) -> String {
     format!(
-        "{} has no {kind} `{}`; make the MIR with LLVM 22, or give --target another target",
+        "{} has no {kind} `{}`; make the MIR with LLVM 22, set RALAB_LLVM to the LLVM that made \
+         it, or give --target another target",
         target.name(),
         excerpt(name)
     )

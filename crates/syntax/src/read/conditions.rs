@@ -29,7 +29,11 @@ pub fn machine(
     let conditions = Conditions {
         cpu: attributes.cpu(),
         features: attributes.features(),
-        convention: attributes.convention,
+        convention: match attributes.convention {
+            // Other targets have no convention of this name, and so take the usual one.
+            "ccc" | "fastcc" if attributes.passes_scalable => "aarch64_sve_vector_pcs",
+            named => named,
+        },
         callee_saved,
         reserved,
         frame: frame(header, stack, attributes)?,
@@ -64,15 +68,15 @@ fn frame(
             Some(_) => FramePointerUse::Always,
         },
         has_calls: flag("hasCalls")?,
-        frame_is_observed: attributes.has_own_stack_alignment
-            || flag("isFrameAddressTaken")?
+        frame_is_observed: flag("isFrameAddressTaken")?
             || flag("hasStackMap")?
             || flag("hasPatchPoint")?
             || header.flag("hasEHFunclets")?
             || header.flag("callsUnwindInit")?
             || header.flag("callsEHReturn")?,
         stack_pointer_moves: flag("hasOpaqueSPAdjustment")?,
-        forces_realignment: attributes.forces_realignment(),
+        // Where the stack is less aligned than usual, any spill may come to realign it.
+        forces_realignment: attributes.forces_realignment() || attributes.has_own_stack_alignment,
         max_align: info.get("maxAlignment")?.number()?,
         // LLVM writes "not computed" as the largest 32-bit number.
         max_call_frame: Some(call_frame.number()?)

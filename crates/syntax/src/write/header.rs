@@ -9,8 +9,17 @@ use crate::cursor::Span;
 use crate::yaml::{self, Entry, Node};
 
 /// The keys that are made afresh, in LLVM's order.
-const REGENERATED: [&str; 8] =
-    ["name", "noPhis", "isSSA", "noVRegs", "registers", "liveins", "stack", "jumpTable"];
+const REGENERATED: [&str; 9] = [
+    "name",
+    "exposesReturnsTwice",
+    "noPhis",
+    "isSSA",
+    "noVRegs",
+    "registers",
+    "liveins",
+    "stack",
+    "jumpTable",
+];
 
 /// The keys that name instructions by position. They only feed debug information, and `llc` refuses
 /// them if a position is wrong.
@@ -52,6 +61,8 @@ impl<'a> Writer<'a> {
         let function = self.function;
         match key {
             "name" => self.scalar(key, &yaml::scalar(&function.name)),
+            // Without it, llc would share spill slots across `__builtin_setjmp`.
+            "exposesReturnsTwice" if function.returns_twice() => self.flag(key, true),
             "noPhis" => self.flag(key, !self.names.has_phis),
             "isSSA" => self.flag(key, self.is_ssa()),
             "noVRegs" => self.flag(key, !self.names.has_vregs),
@@ -74,9 +85,6 @@ impl<'a> Writer<'a> {
     fn keys_for_new_function(&mut self) {
         let function = self.function;
         self.flag("tracksRegLiveness", true);
-        if function.returns_twice() {
-            self.flag("exposesReturnsTwice", true);
-        }
         let calls = OpcodeFlags::CALL | OpcodeFlags::FRAME_SETUP;
         if function.code().any(|(_, inst)| function.flags(inst).intersects(calls)) {
             self.put("frameInfo:\n  adjustsStack:    true\n  hasCalls:        true\n");

@@ -13,7 +13,8 @@ use ralab_mir::{StackKind, StackObjectData, Text};
 use super::Writer;
 use crate::yaml::Node;
 
-/// In a smaller block every variable is within reach of the stack pointer, by LLVM's estimate.
+/// In a smaller block every variable is within reach of the stack pointer, by LLVM's estimate,
+/// unless a variable-sized object moves that pointer.
 const SMALLEST_PINNED_BLOCK: i64 = 128;
 
 /// The gap that an odd number of saved registers leaves.
@@ -31,7 +32,9 @@ impl Writer<'_> {
     fn pin(&self, objects: &mut Vec<StackObjectData>) {
         let placed = |object| Some((self.offset_in_block(object)?, object));
         let block: Vec<_> = objects.iter().filter_map(placed).collect();
-        if block.len() < 2 || block.iter().all(|&(offset, _)| offset > -SMALLEST_PINNED_BLOCK) {
+        let is_in_reach = block.iter().all(|&(offset, _)| offset > -SMALLEST_PINNED_BLOCK)
+            && objects.iter().all(|it| it.kind != StackKind::VariableSized);
+        if block.len() < 2 || is_in_reach {
             return;
         }
         // Only padding from an earlier writing is a variable outside the block.

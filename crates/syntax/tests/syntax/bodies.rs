@@ -199,3 +199,24 @@ fn subreg_to_reg_has_one_form_in_the_model_and_is_written_as_it_was_read() {
         assert_eq!(rewritten("x86-64", &code), code);
     }
 }
+
+#[test]
+fn a_stack_map_records_what_follows_its_arguments() {
+    for (code, expected) in [
+        ("STACKMAP 1, 0, $rdi, implicit-def $r11", Some(2..3)),
+        ("$rax = PATCHPOINT 1, 16, @f, 1, 13, $rdi, $rsi, $rdx", Some(7..9)),
+        ("STATEPOINT 1, 0, 1, @f, $rdi, 2, 0, 2, 0, 2, 1, $rsi", Some(5..12)),
+        ("RET 0, $rax", None),
+    ] {
+        assert_eq!(one_block("x86-64", code).recorded_operands(Inst::new(0)), expected, "{code}");
+    }
+}
+
+#[test]
+fn a_split_edge_inside_a_call_sequence_keeps_the_size_of_its_frame() {
+    let body =
+        "bb.0:\nbb.1 (call-frame-size 400):\n Bcc %bb.1, 1, $cpsr\nbb.2:\n BX_RET 14, $noreg";
+    let mut function = read_body("armv7", body).unwrap();
+    function.split_edges(&[(function.layout[1], function.layout[1])]);
+    assert!(write_body(&function).contains("bb.3 (call-frame-size 400):"));
+}

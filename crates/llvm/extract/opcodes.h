@@ -1,8 +1,8 @@
-// Opcodes, and their commuted and folded forms, found by trying them on dummy instructions.
+// Opcodes, and their commuted forms, found by trying them on dummy instructions.
 #pragma once
 
-#include "llvm/Support/Regex.h"
 #include "registers.h"
+#include "llvm/Support/Regex.h"
 
 inline bool matches(const std::string &pattern, StringRef name) {
   static std::map<std::string, Regex> compiled;
@@ -11,15 +11,17 @@ inline bool matches(const std::string &pattern, StringRef name) {
 
 // The opcodes to describe: not those that ralab knows on every target, nor GlobalISel's.
 inline std::vector<unsigned> ownOpcodes(const Recipe &recipe, const Probe &probe) {
-  const std::string builtIn = "^(COPY|PHI|IMPLICIT_DEF|INIT_UNDEF|KILL|(EXTRACT|INSERT)_SUBREG|SUBREG_TO_REG|"
-                              "REG_SEQUENCE|INLINEASM(_BR)?|BUNDLE|(EH|GC|ANNOTATION)_LABEL|CFI_INSTRUCTION|"
-                              "DBG_.*)$";
+  const std::string builtIn =
+      "^(COPY|PHI|IMPLICIT_DEF|INIT_UNDEF|KILL|(EXTRACT|INSERT)_SUBREG|SUBREG_TO_REG|"
+      "REG_SEQUENCE|INLINEASM(_BR)?|BUNDLE|(EH|GC|ANNOTATION)_LABEL|CFI_INSTRUCTION|"
+      "DBG_.*)$";
   std::vector<unsigned> opcodes;
   for (unsigned opcode = 0; opcode < probe.instructions->getNumOpcodes(); opcode++) {
     StringRef name = probe.instructions->getName(opcode);
     bool isOmitted = !probe.instructions->get(opcode).isPseudo() && !name.starts_with("IMAGE_") &&
                      matches(recipe.omittedOpcodes, name);
-    bool isGeneric = name.starts_with("G_") || (opcode <= TargetOpcode::GENERIC_OP_END && matches(builtIn, name));
+    bool isGeneric = name.starts_with("G_") ||
+                     (opcode <= TargetOpcode::GENERIC_OP_END && matches(builtIn, name));
     if (!isOmitted && !isGeneric)
       opcodes.push_back(opcode);
   }
@@ -27,6 +29,9 @@ inline std::vector<unsigned> ownOpcodes(const Recipe &recipe, const Probe &probe
 }
 
 inline std::string opcodeFlags(const Probe &probe, const MCInstrDesc &opcode) {
+  const unsigned stackMaps[] = {TargetOpcode::STACKMAP, TargetOpcode::PATCHPOINT,
+                                TargetOpcode::STATEPOINT};
+  StringRef name = probe.instructions->getName(opcode.getOpcode());
   const std::pair<bool, const char *> flags[] = {
       {opcode.isCall(), "call"},
       {opcode.isReturn(), "return"},
@@ -46,6 +51,9 @@ inline std::string opcodeFlags(const Probe &probe, const MCInstrDesc &opcode) {
       {opcode.getOpcode() == probe.instructions->getCallFrameSetupOpcode(), "frame-setup"},
       {opcode.getOpcode() == probe.instructions->getCallFrameDestroyOpcode(), "frame-destroy"},
       {opcode.hasExtraDefRegAllocReq() || opcode.hasExtraSrcRegAllocReq(), "fixed-registers"},
+      {is_contained(stackMaps, opcode.getOpcode()), "stack-map"},
+      // What `__builtin_setjmp` becomes. LLVM has no flag for it.
+      {matches("^(EH_SjLj_Setup|(t|t2)?Int_eh_sjlj_setjmp.*)$", name), "returns-twice"},
   };
   std::string words;
   for (auto [holds, word] : flags)
@@ -54,15 +62,17 @@ inline std::string opcodeFlags(const Probe &probe, const MCInstrDesc &opcode) {
   return words;
 }
 
-inline json::Array describeOpcodes(const Recipe &recipe, const Probe &probe, const RegisterFile &file) {
+inline json::Array describeOpcodes(const Recipe &recipe, const Probe &probe,
+                                   const RegisterFile &file) {
   Groups groups("names");
   for (unsigned number : ownOpcodes(recipe, probe)) {
     const MCInstrDesc &opcode = probe.instructions->get(number);
     json::Array operands;
     for (unsigned at = 0; at < opcode.getNumOperands(); at++) {
-      const TargetRegisterClass *regClass = probe.instructions->getRegClass(opcode, at);
+      const TargetRegisterClass *regClass = probe.operandClass(opcode, at);
       std::string text = regClass ? probe.name(regClass) : "_";
-      if (int def = opcode.getOperandConstraint(at, MCOI::TIED_TO); def >= 0 && def < int(opcode.getNumDefs()))
+      if (int def = opcode.getOperandConstraint(at, MCOI::TIED_TO);
+          def >= 0 && def < int(opcode.getNumDefs()))
         addWord(text, "tied=" + std::to_string(def));
       if (opcode.getOperandConstraint(at, MCOI::EARLY_CLOBBER) >= 0)
         addWord(text, "early-clobber");
@@ -83,12 +93,14 @@ inline json::Array describeOpcodes(const Recipe &recipe, const Probe &probe, con
   }
   if (recipe.spills == Recipe::Imaginary) {
     groups.add("SPILL", json::Object{{"operands", {"_", "_"}}, {"flags", "store imaginary"}});
-    groups.add("RELOAD", json::Object{{"defs", 1}, {"operands", {"_", "_"}}, {"flags", "load imaginary"}});
+    groups.add("RELOAD",
+               json::Object{{"defs", 1}, {"operands", {"_", "_"}}, {"flags", "load imaginary"}});
   }
   return groups.finish();
 }
 
-// An instruction whose operands all differ, apart from ties if asked. It empties the block when done.
+// An instruction whose operands all differ, apart from ties if asked. It empties the block when
+// done.
 class Dummy {
   Probe &probe;
 
@@ -99,7 +111,7 @@ public:
   Dummy(Probe &probe, const MCInstrDesc &opcode, bool satisfyTies) : probe(probe) {
     auto builder = BuildMI(probe.block, DebugLoc(), opcode);
     for (unsigned at = 0; at < opcode.getNumOperands(); at++) {
-      auto *regClass = probe.registers->getAllocatableClass(probe.instructions->getRegClass(opcode, at));
+      auto *regClass = probe.registers->getAllocatableClass(probe.operandClass(opcode, at));
       int def = opcode.getOperandConstraint(at, MCOI::TIED_TO);
       if (!regClass)
         builder.addImm(at + 1);
@@ -122,8 +134,10 @@ inline bool sameOperand(const MachineOperand &a, const MachineOperand &b) {
 
 // Commutes operands `a` and `b`, with `value` as the last operand if that is an immediate. Gives
 // the new opcode and the new value, unless anything else changed.
-inline std::optional<std::pair<unsigned, int64_t>> tryCommute(Probe &probe, const MCInstrDesc &opcode, unsigned a,
-                                                              unsigned b, std::optional<int64_t> value) {
+inline std::optional<std::pair<unsigned, int64_t>> tryCommute(Probe &probe,
+                                                              const MCInstrDesc &opcode, unsigned a,
+                                                              unsigned b,
+                                                              std::optional<int64_t> value) {
   Dummy dummy(probe, opcode, false);
   unsigned count = dummy.original.size();
   if (value)
@@ -140,12 +154,12 @@ inline std::optional<std::pair<unsigned, int64_t>> tryCommute(Probe &probe, cons
   return {{dummy.inst->getOpcode(), value ? dummy.inst->getOperand(count - 1).getImm() : 0}};
 }
 
-inline void addCommute(const Recipe &recipe, Probe &probe, const MCInstrDesc &opcode, unsigned a, unsigned b,
-                       Groups &groups) {
+inline void addCommute(const Recipe &recipe, Probe &probe, const MCInstrDesc &opcode, unsigned a,
+                       unsigned b, json::Array &commutes) {
   StringRef name = probe.instructions->getName(opcode.getOpcode());
   unsigned last = opcode.getNumOperands() - 1;
   // On x86 a last immediate may be a condition or a selector, which commuting changes.
-  bool varies = recipe.folds && !probe.instructions->getRegClass(opcode, last);
+  bool varies = recipe.folds && !probe.operandClass(opcode, last);
   int64_t count = !varies ? 1 : name.contains("CMOV") ? 16 : 256;
   std::optional<unsigned> becomes;
   json::Array values;
@@ -161,96 +175,36 @@ inline void addCommute(const Recipe &recipe, Probe &probe, const MCInstrDesc &op
   }
   if (!becomes)
     return;
-  json::Object entry{{"operands", {a, b}}};
+  json::Object entry{{"opcodes", name}, {"operands", {a, b}}};
   if (*becomes != opcode.getOpcode())
     entry["becomes"] = probe.instructions->getName(*becomes);
   if (unchanged != count) {
     entry["immediate"] = last;
     entry["values"] = std::move(values);
   }
-  groups.add(name, std::move(entry));
+  commutes.push_back(std::move(entry));
 }
 
 inline json::Array describeCommutes(const Recipe &recipe, Probe &probe) {
-  Groups groups("opcodes");
-  for (unsigned number : ownOpcodes(recipe, probe)) {
-    const MCInstrDesc &opcode = probe.instructions->get(number);
-    if (!opcode.isCommutable() || matches(recipe.uncommutedOpcodes, probe.instructions->getName(number)))
-      continue;
+  std::vector<unsigned> numbers = ownOpcodes(recipe, probe);
+  erase_if(numbers, [&](unsigned number) {
+    return !probe.instructions->get(number).isCommutable() ||
+           matches(recipe.uncommutedOpcodes, probe.instructions->getName(number));
+  });
+  auto commutesOf = [&](size_t at) -> json::Value {
+    const MCInstrDesc &opcode = probe.instructions->get(numbers[at]);
+    json::Array commutes;
     for (unsigned a = opcode.getNumDefs(); a < opcode.getNumOperands(); a++)
       for (unsigned b = a + 1; b < opcode.getNumOperands(); b++)
-        if (probe.instructions->getRegClass(opcode, a) && probe.instructions->getRegClass(opcode, b))
-          addCommute(recipe, probe, opcode, a, b, groups);
+        if (probe.operandClass(opcode, a) && probe.operandClass(opcode, b))
+          addCommute(recipe, probe, opcode, a, b, commutes);
+    return commutes;
+  };
+  Groups groups("opcodes");
+  for (json::Object &entry : gather(numbers.size(), commutesOf)) {
+    std::string name = entry.getString("opcodes").value_or("").str();
+    entry.erase("opcodes");
+    groups.add(name, std::move(entry));
   }
   return groups.finish();
-}
-
-// The template that replaces `folded`, which all name one register, by a slot. Empty if LLVM has
-// none, or reaches it by commuting or by reading from an offset.
-inline std::string tryFold(Probe &probe, const MCInstrDesc &opcode, ArrayRef<unsigned> folded, unsigned bytes,
-                           unsigned align) {
-  Dummy dummy(probe, opcode, true);
-  SmallVector<unsigned> untied;
-  for (unsigned at : folded) {
-    dummy.inst->getOperand(at).setReg(dummy.original[folded[0]].getReg());
-    if (!dummy.inst->isRegTiedToDefOperand(at))
-      untied.push_back(at);
-  }
-  int slot = probe.function->getFrameInfo().CreateSpillStackObject(bytes, Align(align));
-  MachineInstr *result = probe.instructions->foldMemoryOperand(*dummy.inst, untied, slot);
-  const unsigned addressLength = 5, first = folded[0];
-  if (!result || result->getNumExplicitOperands() < first + addressLength || !result->getOperand(first).isFI() ||
-      result->getOperand(first + 3).getImm() != 0)
-    return "";
-  std::string text = probe.instructions->getName(result->getOpcode()).str();
-  unsigned next = 0;
-  for (unsigned at = 0; at < dummy.original.size(); at++) {
-    if (at == first) {
-      addWord(text, "slot 1 $noreg 0 $noreg");
-      next += addressLength;
-    } else if (!is_contained(folded, at)) {
-      if (next >= result->getNumExplicitOperands() || !sameOperand(dummy.original[at], result->getOperand(next++)))
-        return "";
-      addWord(text, "@" + std::to_string(at));
-    }
-  }
-  // `TEST r, r` becomes `CMP slot, 0`.
-  for (; next < result->getNumExplicitOperands(); next++) {
-    if (!result->getOperand(next).isImm())
-      return "";
-    addWord(text, std::to_string(result->getOperand(next).getImm()));
-  }
-  return text;
-}
-
-inline json::Array describeFolds(const Recipe &recipe, Probe &probe) {
-  json::Array all;
-  for (unsigned number : ownOpcodes(recipe, probe)) {
-    const MCInstrDesc &opcode = probe.instructions->get(number);
-    StringRef name = probe.instructions->getName(number);
-    // INSERTPS folds in a way that depends on its immediate.
-    if (number <= TargetOpcode::GENERIC_OP_END || opcode.mayLoad() || opcode.mayStore() || name.contains("INSERTPS"))
-      continue;
-    std::vector<std::vector<unsigned>> choices;
-    for (unsigned at = 0; at < opcode.getNumOperands(); at++) {
-      if (int def = opcode.getOperandConstraint(at, MCOI::TIED_TO); def >= 0)
-        choices[def].push_back(at);
-      choices.push_back({at});
-    }
-    if (name.starts_with("TEST") && name.ends_with("rr"))
-      choices.push_back({0, 1});
-    for (const auto &folded : choices) {
-      auto *regClass = probe.instructions->getRegClass(opcode, folded[0]);
-      if (!regClass || !regClass->isAllocatable() || opcode.getOperandConstraint(folded[0], MCOI::TIED_TO) >= 0)
-        continue;
-      unsigned bytes = probe.registers->getSpillSize(*regClass);
-      for (unsigned align : {1u, probe.stackAlign()})
-        if (std::string becomes = tryFold(probe, opcode, folded, bytes, align); !becomes.empty()) {
-          all.push_back(json::Object{
-              {"opcode", name}, {"operands", folded}, {"becomes", becomes}, {"bytes", bytes}, {"align", align}});
-          break;
-        }
-    }
-  }
-  return all;
 }

@@ -75,8 +75,10 @@ public:
         addWord(names, probe.name(order[end]));
         append_range(parts, entries[order[end]].parts);
       }
-      all.push_back(json::Object{
-          {"names", names}, {"parts", list(parts)}, {"lanes", model.ownLanes}, {"zeroed", model.zeroed}});
+      all.push_back(json::Object{{"names", names},
+                                 {"parts", list(parts)},
+                                 {"lanes", model.ownLanes},
+                                 {"zeroed", model.zeroed}});
     }
     return all;
   }
@@ -232,7 +234,8 @@ private:
       if (next != entry.units.end())
         entry.layout[part.getSubRegIndex()] = lanes;
       else if (allocatable[reg])
-        report_fatal_error(Twine(probe.name(part.getSubReg())) + " is out of order in " + probe.name(reg));
+        report_fatal_error(Twine(probe.name(part.getSubReg())) + " is out of order in " +
+                           probe.name(reg));
     }
   }
 };

@@ -1,6 +1,7 @@
 // An empty machine function to put questions to, and what we must be told about each target.
 #pragma once
 
+#include "sandbox.h"
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/MachineFunction.h"
 #include "llvm/CodeGen/MachineInstrBuilder.h"
@@ -9,6 +10,7 @@
 #include "llvm/CodeGen/TargetFrameLowering.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
+#include "llvm/Config/llvm-config.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/JSON.h"
@@ -16,8 +18,6 @@
 
 #include <map>
 #include <string>
-#include <sys/wait.h>
-#include <unistd.h>
 #include <vector>
 
 using namespace llvm;
@@ -27,9 +27,9 @@ struct Variant {
   std::string name, feature, features;
 };
 
-// The facts that libLLVM does not give out.
 class Probe;
 
+// The facts that libLLVM does not give out.
 struct Recipe {
   std::string name, triple, cpu, abi;
   // The first that applies is used, so the last is the baseline.
@@ -43,6 +43,7 @@ struct Recipe {
   // Whether a wide value is that many 32-bit registers, however few moves copy it.
   bool isGpu = false;
   enum { Real, Imaginary, None } spills = Real;
+  // Whether ralab's own spiller folds. The checker learns LLVM's folds on every CPU.
   bool folds = false;
   std::string jump, constant, ambient;
   std::vector<json::Object> banks;
@@ -51,16 +52,23 @@ struct Recipe {
   CallingConv::ID probeConvention = CallingConv::C;
   // Opcodes that never occur before allocation, and ones that the commuting probe must skip.
   std::string omittedOpcodes, uncommutedOpcodes;
-  // Moves and constants that LLVM exchanges for each other: a pattern of names, and what they compute.
+  // The start of the names of classes that LLVM spills wrongly. They are spilled by element.
+  std::string unspilledClasses;
+  // Moves and constants that LLVM exchanges for each other: a pattern of names, and what they
+  // compute.
   std::vector<std::pair<std::string, std::string>> meanings;
-  // Memory forms that LLVM's spiller writes and the folding probe does not find.
-  json::Array foreignFolds;
+  // Features beyond the variants' under which LLVM spills or folds in other ways.
+  std::vector<std::string> spillFeatures;
   // The opcodes whose inputs take source modifiers, and the words that say where those of one are.
   std::string modifiedOpcodes;
   std::string (*modifiers)(const Probe &, const MCInstrDesc &, unsigned at) = nullptr;
   // The forms of instructions that only move a value, each with the modifier that it applies.
   std::vector<std::pair<std::string, std::string>> moves;
 };
+
+// Whose spill code a probe asks about. Ours never realigns the stack. LLVM's may, and it folds more
+// in a function that is optimised for size.
+enum class Spiller { Ours, Llvm };
 
 class Probe {
   LLVMContext context;
@@ -74,19 +82,28 @@ public:
   const TargetRegisterInfo *registers;
   const TargetInstrInfo *instructions;
 
-  Probe(const Recipe &recipe, const Variant &variant, CallingConv::ID convention) {
+  Probe(const Recipe &recipe, const std::string &features, CallingConv::ID convention,
+        Spiller spiller = Spiller::Ours) {
     std::string error;
     Triple triple(recipe.triple);
     TargetOptions options;
     options.MCOptions.ABIName = recipe.abi;
-    machine.reset(TargetRegistry::lookupTarget(triple, error)
-                      ->createTargetMachine(triple, recipe.cpu, variant.features, options, Reloc::PIC_));
+    const Target *target = TargetRegistry::lookupTarget(triple, error);
+    if (!target)
+      report_fatal_error(Twine(error), /*gen_crash_diag=*/false);
+    machine.reset(target->createTargetMachine(triple, recipe.cpu, features, options, Reloc::PIC_));
     module.setDataLayout(machine->createDataLayout());
     auto *type = FunctionType::get(Type::getVoidTy(context), false);
     auto *source = Function::Create(type, Function::ExternalLinkage, "probe", module);
     source->setCallingConv(convention);
-    // Our spill slots never realign the stack, so ask for the forms that need no realignment.
-    source->addFnAttr("no-realign-stack");
+    if (spiller == Spiller::Ours) {
+      source->addFnAttr("no-realign-stack");
+    } else {
+      // Realignment needs the frame pointer.
+      source->addFnAttr("frame-pointer", "all");
+      source->addFnAttr(Attribute::OptimizeForSize);
+      source->addFnAttr(Attribute::MinSize);
+    }
     // OpenCL's default, which leaves a kernel every vector register.
     source->addFnAttr("amdgpu-flat-work-group-size", "1,256");
     info = std::make_unique<MachineModuleInfo>(machine.get());
@@ -108,31 +125,40 @@ public:
     return function->getSubtarget().getFrameLowering()->getStackAlign().value();
   }
 
-  bool cpuHas(StringRef cpu, const std::string &feature) const {
+  // A CPU's features after some are switched, with all that they imply.
+  FeatureBitset features(StringRef cpu, StringRef switches) const {
     std::unique_ptr<MCSubtargetInfo> subtarget(
-        machine->getTarget().createMCSubtargetInfo(machine->getTargetTriple(), cpu, ""));
-    return subtarget->checkFeatures("+" + feature);
+        machine->getTarget().createMCSubtargetInfo(machine->getTargetTriple(), cpu, switches));
+    return subtarget->getFeatureBits();
+  }
+
+  // The class that an opcode asks of an operand, if any.
+  const TargetRegisterClass *operandClass(const MCInstrDesc &opcode, unsigned at) const {
+#if LLVM_VERSION_MAJOR < 22
+    return instructions->getRegClass(opcode, at, registers, *function);
+#else
+    return instructions->getRegClass(opcode, at);
+#endif
+  }
+
+  void spill(Register value, int slot, const TargetRegisterClass *regClass) {
+#if LLVM_VERSION_MAJOR < 22
+    instructions->storeRegToStackSlot(*block, block->end(), value, false, slot, regClass, registers,
+                                      value);
+#else
+    instructions->storeRegToStackSlot(*block, block->end(), value, false, slot, regClass, value);
+#endif
+  }
+
+  void reload(Register value, int slot, const TargetRegisterClass *regClass) {
+#if LLVM_VERSION_MAJOR < 22
+    instructions->loadRegFromStackSlot(*block, block->end(), value, slot, regClass, registers,
+                                       value);
+#else
+    instructions->loadRegFromStackSlot(*block, block->end(), value, slot, regClass, value);
+#endif
   }
 };
-
-// Asks a question in a child process, since LLVM answers some by crashing. Empty if it did.
-template <typename Question> std::string askSafely(Question question) {
-  int ends[2];
-  if (pipe(ends))
-    report_fatal_error("no pipe");
-  if (fork() == 0) {
-    alarm(20);
-    close(STDERR_FILENO);
-    std::string answer = question();
-    _exit(write(ends[1], answer.data(), answer.size()) < 0);
-  }
-  close(ends[1]);
-  char answer[4096];
-  ssize_t length = read(ends[0], answer, sizeof answer);
-  close(ends[0]);
-  wait(nullptr);
-  return std::string(answer, std::max<ssize_t>(length, 0));
-}
 
 inline void addWord(std::string &words, StringRef word) {
   words += (words.empty() ? "" : " ") + word.str();

@@ -15,7 +15,7 @@ inline const MCInstrDesc &opcodeNamed(const Probe &probe, StringRef name) {
 inline std::string r600Modifiers(const Probe &probe, const MCInstrDesc &opcode, unsigned at) {
   const unsigned threeInputs = 19, predicateFromEnd = 3;
   if (at < opcode.getNumDefs() || at + predicateFromEnd >= opcode.getNumOperands() ||
-      !probe.instructions->getRegClass(opcode, at))
+      !probe.operandClass(opcode, at))
     return "";
   std::string words = "float neg=" + std::to_string(at + 1);
   if (opcode.getNumOperands() != threeInputs)
