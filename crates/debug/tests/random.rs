@@ -30,12 +30,12 @@ fn stages(seed: u64) -> [Function; 4] {
     generated.intern("!DIExpression()");
     (0..VARIABLES).for_each(|number| _ = generated.intern(&format!("!{number}")));
     let mut lowered = generated.clone();
-    let pending = ralab_passes::lower(&mut lowered, *random.choice(PhiStrategy::ALL).unwrap());
+    ralab_passes::lower(&mut lowered, *random.choice(PhiStrategy::ALL).unwrap()).unwrap();
     let mut coalesced = lowered.clone();
     let coalescer = random.choice(["lanes", "lanes", "joinvals", "briggs", "none"]).unwrap();
     let coalescer = ralab_coalesce::coalescer_named(coalescer).unwrap();
     ralab_coalesce::coalesce(&mut coalesced, coalescer, &Default::default()).unwrap();
-    pending.unwrap().settle(&mut coalesced);
+    ralab_passes::settle_edges(&mut coalesced);
     let mut allocated = coalesced.clone();
     let name = random.choice(["split", "split", "linear-scan", "coloring", "ssa"]).unwrap();
     let allocator = ralab_alloc::allocators().into_iter().find(|it| it.name() == name).unwrap();

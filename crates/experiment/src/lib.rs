@@ -26,13 +26,13 @@ pub use corpus::{read_mir, target_named};
 pub use driver::Driver;
 pub use error::Error;
 pub use experiment::Experiment;
-pub use files::{fill_atomically, shell_word, write_atomically};
+pub use files::{FolderLock, fill_atomically, shell_word, write_atomically};
 pub use ralab_measure::{BankUse, Measure, Measures, count};
 pub use ralab_pipeline::{
     Bound, Choice, Coalesced, Configuration, Failure, FileOutput, Findings, Kind, Parameters,
     RegisterBudget, Settings, Snapshot, Status, Strategy, Times, Trial, unknown,
 };
 pub use results::{Execution, InputRecord, ProgramRow, Provenance, Results, Row};
-pub use runner::{Progress, RunOptions, Shard, run};
+pub use runner::{Progress, RunOptions, Shard, run, run_and};
 pub use strategies::{Registry, llvm_pass};
 pub use threads::thread_pool;

@@ -16,6 +16,10 @@ use crate::{Bound, Configuration, InputRecord, Measure, Measures, Results, Row, 
 /// How many resamples an interval is drawn from.
 pub const RESAMPLES: usize = 1000;
 
+/// The fewest functions that get an interval. Resamples of fewer spread too little: of one function,
+/// not at all.
+pub const FEWEST_FUNCTIONS: usize = 10;
+
 /// Values this close, relative to their size, are a tie.
 const TIE: f64 = 1e-6;
 
@@ -210,8 +214,12 @@ impl Ratio {
         }
     }
 
-    /// The 95% percentile-bootstrap interval of [`Ratio::mean`], resampling functions.
-    pub fn interval(&self, seed: u64) -> (f64, f64) {
+    /// The 95% percentile-bootstrap interval of [`Ratio::mean`], resampling functions. There is
+    /// none for fewer than [`FEWEST_FUNCTIONS`].
+    pub fn interval(&self, seed: u64) -> Option<(f64, f64)> {
+        if self.functions() < FEWEST_FUNCTIONS {
+            return None;
+        }
         let count = self.functions() as u64;
         let mut random = fastrand::Rng::with_seed(seed);
         let mut resample = |_| {
@@ -221,7 +229,7 @@ impl Ratio {
         let mut means: Vec<_> = (0..RESAMPLES).map(&mut resample).collect();
         means.sort_by(f64::total_cmp);
         let tail = RESAMPLES / 40;
-        (means[tail], means[RESAMPLES - 1 - tail])
+        Some((means[tail], means[RESAMPLES - 1 - tail]))
     }
 }
 
@@ -296,10 +304,11 @@ mod tests {
     fn the_interval_is_seeded_and_as_wide_as_theory_says() {
         // Logarithms of ±ln 2 on 400 functions have a standard error of ln 2 / 20.
         let ratio = Ratio::of([(1.0, 0.0), (0.0, 1.0)].repeat(200)).unwrap();
-        let (low, high) = ratio.interval(1);
+        let (low, high) = ratio.interval(1).unwrap();
         let expected = 1.96 * 2f64.ln() / 20.0;
         assert!((high.ln() / expected - 1.0).abs() < 0.15, "{high}");
         assert!((low.ln() / expected + 1.0).abs() < 0.15, "{low}");
-        assert_eq!(ratio.interval(1), (low, high));
+        assert_eq!(ratio.interval(1), Some((low, high)));
+        assert_eq!(Ratio::of([(1.0, 0.0); FEWEST_FUNCTIONS - 1]).unwrap().interval(1), None);
     }
 }

@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use ralab_mir::Module;
+use ralab_target::Target;
 use tempfile::TempDir;
 use wait_timeout::ChildExt;
 
@@ -95,18 +96,24 @@ impl Workload {
         serde_json::from_slice(&fs::read(&path).about(&path)?).about(&path)
     }
 
-    /// All that a run of a module depends on.
-    fn key(&self, finish: &Finish, module: &Module) -> Result<Key> {
-        let mut key = finish.key();
-        for path in self.driver_object(module)?.iter().chain(&self.input) {
+    /// A hash of all that a run depends on beside the module: the tools, the driver and the input.
+    pub fn identity(&self, target: Option<&'static Target>) -> Result<String> {
+        let mut llc = Command::new("llc");
+        let mut key = Key::of(&Tool::find("llc")?, llc.args(&self.llc_flags));
+        key = key.and(Tool::find("clang")?.identity).and(Tool::find("ld.lld")?.identity);
+        for path in self.driver_object(target)?.iter().chain(&self.input) {
             key = key.and(fs::read(path).about(path)?);
         }
-        Ok(key)
+        Ok(key.to_string())
     }
 
-    fn driver_object(&self, module: &Module) -> Result<Option<PathBuf>> {
-        let options =
-            Import { target: Some(module.target), flags: self.flags.clone(), ..Import::default() };
+    /// All that a run of a module depends on.
+    fn key(&self, finish: &Finish, module: &Module) -> Result<Key> {
+        Ok(finish.key().and(self.identity(Some(module.target))?))
+    }
+
+    fn driver_object(&self, target: Option<&'static Target>) -> Result<Option<PathBuf>> {
+        let options = Import { target, flags: self.flags.clone(), ..Import::default() };
         let compile = |driver| options.compile("c", &Path::new(".").join(driver), "", &["-c"], "o");
         self.driver.as_ref().map(compile).transpose()
     }
@@ -131,7 +138,7 @@ impl Workload {
             "program",
             "module.o",
         ]);
-        tools::run(clang.args(self.driver_object(module)?).arg("-lm"), b"")?;
+        tools::run(clang.args(self.driver_object(Some(module.target))?).arg("-lm"), b"")?;
         Ok(Program { folder, platform, input: self.input.clone() })
     }
 }

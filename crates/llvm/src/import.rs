@@ -149,8 +149,10 @@ impl Import {
         };
         let preprocessed = tools::run(&mut command(&["-E"]), input.as_bytes())?;
         let mut key = Key::of(&clang, &command(action)).and(preprocessed);
-        if let Some(library) = &library {
-            key = key.and(fs::read(library).about(library)?);
+        // Debug information names the folder.
+        if self.flags.iter().any(|flag| flag.starts_with("-g")) {
+            let folder = Path::new(".").join(self.folder.as_deref().unwrap_or(Path::new("")));
+            key = key.and(folder.canonicalize().about(&folder)?.as_os_str().as_encoded_bytes());
         }
         key.entry(extension, || tools::run(&mut command(action), input.as_bytes()))
     }

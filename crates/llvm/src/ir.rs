@@ -1,6 +1,7 @@
 //! The few facts that we need from the text of an LLVM IR module.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use ralab_mir::Module;
 
@@ -44,9 +45,73 @@ pub fn defined_name(line: &str) -> Option<String> {
     String::from_utf8(bytes).ok()
 }
 
+/// A module in which each global that no other may define, but that is in `defined` already, has
+/// the module's number added to its name. Its own such globals join `defined`.
+pub fn rename_clashes(ir: &str, defined: &mut HashSet<String>, number: usize) -> String {
+    const MAY_CLASH: [&str; 8] = [
+        "private",
+        "internal",
+        "available_externally",
+        "linkonce",
+        "weak",
+        "common",
+        "appending",
+        "extern",
+    ];
+    let exclusive = ir.lines().filter_map(|line| {
+        let kind = match line.strip_prefix("define ") {
+            Some(kind) => kind,
+            None => line.strip_prefix('@')?.split_once(" = ")?.1,
+        };
+        let name = &line[globals(line).first()?.clone()];
+        (!MAY_CLASH.iter().any(|linkage| kind.starts_with(linkage))).then_some(name)
+    });
+    let clashes: HashSet<_> = exclusive.filter(|&name| !defined.insert(name.into())).collect();
+    let (mut renamed, mut done) = (String::with_capacity(ir.len()), 0);
+    for name in globals(ir).into_iter().filter(|name| clashes.contains(&ir[name.clone()])) {
+        let end = name.end - usize::from(ir[name].ends_with('"'));
+        renamed.extend([&ir[done..end], &format!(".unit{number}")]);
+        done = end;
+    }
+    renamed + &ir[done..]
+}
+
+/// Where the names of globals are in a text, each with its `@` and any quotes.
+fn globals(ir: &str) -> Vec<Range<usize>> {
+    let end_of = |from: usize, is_end: fn(char) -> bool| {
+        ir[from..].find(is_end).map_or(ir.len(), |it| from + it)
+    };
+    let after_string = |from| (end_of(from, |it| it == '"') + 1).min(ir.len());
+    let (mut names, mut at) = (Vec::new(), 0);
+    while let Some(start) = ir[at..].find(['@', '"', ';']).map(|it| at + it) {
+        at = match ir.as_bytes()[start..] {
+            [b';', ..] => end_of(start, |it| it == '\n'),
+            [b'"', ..] => after_string(start + 1),
+            [_, b'"', ..] => after_string(start + 2),
+            _ => end_of(start + 1, |it| !it.is_ascii_alphanumeric() && !"-$._".contains(it)),
+        };
+        names.extend(ir[start..].starts_with('@').then_some(start..at));
+    }
+    names
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_what_could_not_be_linked_is_renamed() {
+        let ir = |number: &str| {
+            format!(
+                "@\"a b{number}\" = global [5 x i8] c\"@main\"\n@errno = external global i32\n\
+                 define internal void @mainly() {{\n  call void @main{number}()\n}}\n\
+                 define dso_local void @main{number}() {{\n}}\n"
+            )
+        };
+        let mut defined = HashSet::new();
+        assert_eq!(rename_clashes(&ir(""), &mut defined, 0), ir(""));
+        assert_eq!(rename_clashes(&ir(""), &mut defined, 1), ir(".unit1"));
+    }
 
     #[test]
     fn names_are_read_from_definitions_that_get_code() {

@@ -4,7 +4,9 @@
 //! |---|---|
 //! | Source or IR to MIR | [`import`] |
 //! | A pinned package to MIR | [`Manifest`] |
-//! | LLVM's coalescer and allocators on our functions | [`run_pass`] |
+//! | A project's compile commands to MIR | [`Project`] |
+//! | A pinned package to a program, by any [`Compiler`] | [`Manifest::compile`] |
+//! | LLVM's coalescer and allocators on our functions | [`Llc`] |
 //! | MIR to assembly or an object | [`emit`] |
 //! | MIR to a program that is run and measured | [`Workload`] |
 //!
@@ -18,10 +20,12 @@
 //! It is internal to ralab: the stable interface is that of the crate `ralab`.
 
 mod analysis;
+mod benchmark;
 mod cache;
 mod emit;
 mod error;
 mod execute;
+mod identity;
 mod import;
 mod ir;
 mod lost_state;
@@ -31,16 +35,20 @@ mod outline;
 mod package;
 mod passes;
 mod platform;
+mod project;
 mod tables;
 mod tools;
 
 pub use analysis::print_analysis;
+pub use benchmark::{Benchmark, Compiler, Objects};
+pub use cache::distrust_cache;
 pub use emit::{Format, emit};
 pub use error::LlvmError;
 pub use execute::{Execution, Workload};
 pub use import::{Import, Stop, import, is_source, suits};
 pub use manifest::Manifest;
 pub use native::Native;
-pub use passes::{Pass, PassOutput, run_pass, run_with_coalescer};
+pub use passes::{Llc, Pass, PassOutput};
+pub use project::{Project, TranslationUnit, record_command};
 pub use tables::{extractor, follow_selected_llvm, target};
-pub use tools::{path_of, version};
+pub use tools::{identity_of, path_of, version};

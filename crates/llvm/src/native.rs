@@ -25,6 +25,8 @@ impl Native<'_> {
     pub fn build(&self) -> Result<PathBuf> {
         let config = Tool::find("llvm-config")?;
         let start = Key::of(&config, &config.command()).and([u8::from(self.is_plugin)]);
+        // A rebuilt LLVM may have other headers and the same `llvm-config`.
+        let start = start.and(Tool::find("llc").unwrap_or_default().identity);
         let key = self.files.iter().fold(start, |key, (name, text)| key.and(name).and(text));
         let path =
             key.entry(if self.is_plugin { "so" } else { "exe" }, || self.compile(&config))?;

@@ -13,7 +13,7 @@ use crate::tools;
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Package {
-    name: String,
+    pub name: String,
     version: String,
     /// The SHA-256 of its archive, as in `Cargo.lock`.
     pub checksum: String,

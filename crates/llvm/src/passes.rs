@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use ralab_mir::{Function, Module};
@@ -19,8 +20,8 @@ use crate::tools::{self, Tool};
 /// How many functions one run of llc takes.
 const BATCH: usize = 96;
 
-/// What llc says before the name of a function that it could not allocate.
-const OUT_OF_REGISTERS: &str = " in function '";
+/// How the comment starts that gives the position of a function that llc could not allocate.
+const STARVED: &str = "# starved ";
 
 /// The passes in the report of `-time-passes` that do the work which our strategies are timed for.
 /// Those that lead up to the end of coalescing come first.
@@ -104,44 +105,83 @@ impl Pass {
     }
 }
 
-/// Runs a pass on functions that are ready for coalescing and share one budget. They may be only
-/// some of those in the module's IR.
-pub fn run_pass(module: &Module, pass: Pass) -> Result<PassOutput> {
-    run(module, pass, pass == Pass::Coalescer, &TIMED)
+/// A build of llc, with flags of the user's.
+#[derive(Clone, Debug, Default)]
+pub struct Llc {
+    program: Option<PathBuf>,
+    flags: Vec<String>,
 }
 
-/// Like [`run_pass`] for the coalescer and then an allocator, but in one run of llc, as its users
-/// have them. That gives another result than two runs, because the allocator measures intervals in
-/// slot numbers, where the coalescer has left gaps. The time is that of the allocator alone.
-pub fn run_with_coalescer(module: &Module, allocator: Pass) -> Result<PassOutput> {
-    run(module, allocator, true, &TIMED[3..])
-}
-
-fn run(module: &Module, pass: Pass, coalesces: bool, timed: &[&str]) -> Result<PassOutput> {
-    let outline = Outline::new(&module.ir);
-    let outputs = module.functions.par_chunks(BATCH).map(|batch| {
-        let ir = outline.keeping(|name| batch.iter().any(|it| it.name == name)).into();
-        let batch = Module { target: module.target, ir, functions: batch.to_vec() };
-        run_batch(&batch, pass, coalesces, timed)
-    });
-    let mut all = PassOutput::default();
-    for output in outputs.collect::<Vec<_>>() {
-        let PassOutput { functions, elapsed } = output?;
-        all.functions.extend(functions);
-        all.elapsed += elapsed;
+impl Llc {
+    /// The llc at a path or on `PATH`, or else the usual one. The flags are split as a shell would,
+    /// and override ours.
+    pub fn new(program: Option<PathBuf>, flags: &str) -> Result<Llc> {
+        let open = || LlvmError::Input(format!("the flags `{flags}` have an open quote"));
+        Ok(Llc { program, flags: shlex::split(flags).ok_or_else(open)? })
     }
-    Ok(all)
+
+    /// A hash of the program, the flags and the files that they name, or how to install llc.
+    pub fn identity(&self) -> Result<String> {
+        let llc = self.tool()?;
+        Ok(Key::of(&llc, llc.command().args(&self.flags)).to_string())
+    }
+
+    fn tool(&self) -> Result<Tool> {
+        self.program.as_deref().map_or_else(|| Tool::find("llc"), Tool::at)
+    }
+
+    /// Runs a pass on functions that are ready for coalescing and share one budget. They may be only
+    /// some of those in the module's IR.
+    pub fn run_pass(&self, module: &Module, pass: Pass) -> Result<PassOutput> {
+        self.run(module, pass, pass == Pass::Coalescer, &TIMED)
+    }
+
+    /// Like [`run_pass`](Self::run_pass) for the coalescer and then an allocator, but in one run of
+    /// llc, as its users have them. That gives another result than two runs, because the allocator
+    /// measures intervals in slot numbers, where the coalescer has left gaps. The time is that of
+    /// the allocator alone.
+    pub fn run_with_coalescer(&self, module: &Module, allocator: Pass) -> Result<PassOutput> {
+        self.run(module, allocator, true, &TIMED[3..])
+    }
+
+    fn run(
+        &self,
+        module: &Module,
+        pass: Pass,
+        coalesces: bool,
+        timed: &[&str],
+    ) -> Result<PassOutput> {
+        let (llc, outline) = (self.tool()?, Outline::new(&module.ir));
+        let outputs = module.functions.par_chunks(BATCH).map(|batch| {
+            let budget = batch[0].machine.budget();
+            let mut flags = pass.flags(Platform::of(module.target)?, budget, coalesces)?;
+            flags.extend_from_slice(&self.flags);
+            let ir = outline.keeping(|name| batch.iter().any(|it| it.name == name)).into();
+            let batch = Module { target: module.target, ir, functions: batch.to_vec() };
+            read_output(&batch, &run_llc(&llc, &batch, &flags)?, timed)
+        });
+        let mut all = PassOutput::default();
+        for output in outputs.collect::<Vec<_>>() {
+            let PassOutput { functions, elapsed } = output?;
+            all.functions.extend(functions);
+            all.elapsed += elapsed;
+        }
+        Ok(all)
+    }
 }
 
-fn run_batch(module: &Module, pass: Pass, coalesces: bool, timed: &[&str]) -> Result<PassOutput> {
-    let budget = module.functions[0].machine.budget();
-    let output = run_llc(module, &pass.flags(Platform::of(module.target)?, budget, coalesces)?)?;
+fn read_output(module: &Module, output: &str, timed: &[&str]) -> Result<PassOutput> {
     let notes = || output.lines().take_while(|line| line.starts_with('#'));
-    let starved: HashMap<_, _> = notes().filter_map(starved_function).collect();
+    let starved = notes().filter_map(|note| {
+        let (position, cause) = note.strip_prefix(STARVED)?.split_once(' ')?;
+        Some((&module.functions.get(position.parse::<usize>().ok()?)?.name, cause))
+    });
+    let starved: HashMap<_, _> = starved.collect();
 
+    // What llc prints of a function that it has given up on need not be valid.
     let is_wanted = |document: &&str| {
-        let name = document.lines().find_map(|line| line.strip_prefix("name:"));
-        name.is_none_or(|name| !starved.contains_key(name.trim().trim_matches(['\'', '"'])))
+        starved.is_empty()
+            || ralab_syntax::function_name(document).is_none_or(|name| !starved.contains_key(&name))
     };
     let text: String = output.split_inclusive("\n...\n").filter(is_wanted).collect();
     let read = ralab_syntax::read(&text, &ReadOptions::for_target(module.target))
@@ -149,9 +189,9 @@ fn run_batch(module: &Module, pass: Pass, coalesces: bool, timed: &[&str]) -> Re
     let mut results: HashMap<_, _> =
         read.functions.into_iter().map(|it| (it.name.clone(), it)).collect();
     let outcome =
-        |before: &Function| match (results.remove(&before.name), starved.get(&*before.name)) {
+        |before: &Function| match (results.remove(&before.name), starved.get(&before.name)) {
             (Some(mut after), _) => {
-                after.machine = after.machine.with_budget(budget.clone());
+                after.machine = after.machine.with_budget(before.machine.budget().clone());
                 Ok(after)
             }
             (_, Some(&complaint)) => Err(LlvmError::OutOfRegisters(format!("llc: {complaint}"))),
@@ -162,39 +202,49 @@ fn run_batch(module: &Module, pass: Pass, coalesces: bool, timed: &[&str]) -> Re
 }
 
 /// Llc's MIR, after comments that have its times and its complaints about single functions.
-fn run_llc(module: &Module, flags: &[String]) -> Result<String> {
-    let (llc, mut input) = (Tool::find("llc")?, ralab_syntax::write(module));
+fn run_llc(llc: &Tool, module: &Module, flags: &[String]) -> Result<String> {
+    let mut input = ralab_syntax::write(module);
     for name in absent_functions(module) {
         let quoted = serde_json::Value::from(name);
         input += &format!("---\nname: {quoted}\ntracksRegLiveness: true\nbody: |\n  bb.0:\n...\n");
     }
-    let mut command = Platform::of(module.target)?.llc(&llc, &module.ir, flags);
-    let path = Key::of(&llc, command.args(["-time-passes", "-x", "mir"])).and(&input).entry(
-        "mir",
-        || {
-            let output = tools::attempt(&mut command, input.as_bytes())?;
-            let said = String::from_utf8_lossy(&output.stderr);
-            let errors: Vec<_> = said.lines().filter(|line| line.contains("error:")).collect();
-            let only_starved = output.status.code() == Some(1)
-                && !output.stdout.is_empty()
-                && errors.iter().all(|line| starved_function(line).is_some());
-            if !output.status.success() && !only_starved {
-                return Err(tools::failure(&command, &output));
-            }
-            let notes =
-                errors.into_iter().chain(said.lines().filter(|it| pass_time(it, &TIMED).is_some()));
-            let comments: String = notes.map(|line| format!("# {line}\n")).collect();
-            Ok([comments.as_bytes(), &output.stdout].concat())
-        },
-    )?;
+    let mut command = Platform::of(module.target)?.llc(llc, &module.ir, flags);
+    let key = Key::of(llc, command.args(["-time-passes", "-x", "mir"])).and(&input);
+    let path = key.entry("mir", || {
+        let output = tools::attempt(&mut command, input.as_bytes())?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        let starved = starved_functions(&said, module.functions.iter().map(|it| it.name.as_str()));
+        let is_usable = output.status.success()
+            || output.status.code() == Some(1) && !output.stdout.is_empty() && starved.is_some();
+        if !is_usable {
+            return Err(tools::failure(&command, &output));
+        }
+        let complaints =
+            starved.iter().flatten().map(|(at, cause)| format!("{STARVED}{at} {cause}\n"));
+        let times = said.lines().filter(|it| pass_time(it, &TIMED).is_some());
+        let comments: String = complaints.chain(times.map(|line| format!("# {line}\n"))).collect();
+        Ok([comments.as_bytes(), &output.stdout].concat())
+    })?;
     fs::read_to_string(&path).about(&path)
 }
 
-/// The function that a line of llc's errors says has too few registers, and what it says.
-fn starved_function(line: &str) -> Option<(&str, &str)> {
-    let (cause, name) = line.split_once(OUT_OF_REGISTERS)?;
-    let cause = cause.rsplit(": ").next().filter(|cause| cause.contains("registers"))?;
-    Some((name.strip_suffix('\'')?, cause))
+/// The position of each function that llc says has too few registers, and what it says. `None` if
+/// it reports any other error. It prints names as they are, so only known ones can be told apart.
+fn starved_functions<'a, 'n>(
+    mut said: &'a str,
+    names: impl Iterator<Item = &'n str> + Clone,
+) -> Option<Vec<(usize, &'a str)>> {
+    let mut starved = Vec::new();
+    while let Some((_, error)) = said.split_once("error:") {
+        let (cause, rest) = error.split_once(" in function '")?;
+        let is_lack = |it: &&str| it.contains("registers") && !cause.contains('\n');
+        let ending = |name| rest.strip_prefix(name)?.strip_prefix("'\n");
+        let (position, after) =
+            names.clone().enumerate().find_map(|(at, it)| Some((at, ending(it)?)))?;
+        starved.push((position, cause.rsplit(": ").next().filter(is_lack)?.trim()));
+        said = after;
+    }
+    Some(starved)
 }
 
 /// The wall-clock time in a line of the report of `-time-passes`, if its pass is one that counts.
@@ -210,15 +260,11 @@ mod tests {
 
     #[test]
     fn only_a_lack_of_registers_is_blamed_on_one_function() {
-        let line = "# error: <unknown>:0:0: ran out of registers during register allocation in function 'f'";
-        assert_eq!(
-            starved_function(line),
-            Some(("f", "ran out of registers during register allocation"))
-        );
-        assert_eq!(
-            starved_function("error: <unknown>:0:0: unsupported call in function 'f'"),
-            None
-        );
+        let names = ["f", "it's\nerror: odd"];
+        let starved = |said| starved_functions(said, names.into_iter());
+        let said = "error: <unknown>:0:0: ran out of registers in function 'it's\nerror: odd'\n";
+        assert_eq!(starved(said), Some(vec![(1, "ran out of registers")]));
+        assert_eq!(starved("error: <unknown>:0:0: unsupported call in function 'f'\n"), None);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use ralab_target::Target;
 
 use crate::error::{LlvmError, Result};
 use crate::ir::{attribute, triple};
-use crate::tools::Tool;
+use crate::tools::{self, Tool};
 
 /// The flags of every llc run. On x86, MIR does not record that call arguments were turned into
 /// pushes, so that must not happen.
@@ -118,9 +118,29 @@ impl Platform {
     /// Clang, set up for this platform. Later flags override these.
     pub fn clang(&self, clang: &Tool) -> Command {
         let mut command = clang.command();
+        self.set_up_clang(&mut command);
+        command
+    }
+
+    pub fn set_up_clang(&self, command: &mut Command) {
         command.arg(format!("--target={}", self.triple)).arg("-O2").args(self.clang_flags);
         command.args(self.gpu.map(|gpu| format!("-mcpu={gpu}")));
-        command
+    }
+
+    /// Rustc, set up to optimise a crate as one module for this platform.
+    pub fn rustc(&self) -> Result<(Tool, Command)> {
+        let rustc = tools::other("rustc", "rustup")?;
+        let triple =
+            self.triple.replacen("-linux", "-unknown-linux", 1).replace("riscv64", "riscv64gc");
+        let mut command = rustc.command();
+        command.args([
+            "-Copt-level=2",
+            "-Ccodegen-units=1",
+            "--cap-lints=allow",
+            "--target",
+            &triple,
+        ]);
+        Ok((rustc, command))
     }
 
     /// Llc from standard input to standard output, set up for a module with this IR.
@@ -147,7 +167,7 @@ mod tests {
     use super::*;
 
     fn llc_flags(target: &str, ir: &str) -> String {
-        let llc = Tool { path: "llc".into(), version: String::new() };
+        let llc = Tool::default();
         let command = Platform::of(Target::builtin(target).unwrap()).unwrap().llc(&llc, ir, &[]);
         let words = command.get_args().skip(LLC_FLAGS.len()).map(|it| it.to_str().unwrap());
         words.collect::<Vec<_>>().join(" ")

@@ -7,8 +7,9 @@ use std::process::{Command, Output, Stdio};
 use std::sync::Mutex;
 
 use crate::error::{About, LlvmError, Result};
+use crate::identity::Identity;
 
-/// The release whose MIR we read and whose targets we describe.
+/// The release that is looked for, unless the user names another.
 const MAJOR: &str = "22";
 
 /// The setting that names the folder of LLVM's programs.
@@ -22,12 +23,14 @@ const USUAL_FOLDERS: [&str; 4] = [
     "/usr/local/opt/llvm@22/bin",
 ];
 
-/// A program from LLVM 22.
-#[derive(Clone)]
+/// A program that we run.
+#[derive(Clone, Default)]
 pub struct Tool {
     pub path: PathBuf,
     /// The line of `--version` that has the number.
     pub version: String,
+    /// A text that differs between any two builds of it.
+    pub identity: String,
 }
 
 /// The version of llc, or how to install it.
@@ -40,7 +43,31 @@ pub fn path_of(name: &'static str) -> Result<PathBuf> {
     Ok(Tool::find(name)?.path)
 }
 
+/// A hash of the program at a path or on `PATH`, and of the libraries of LLVM that it loads.
+pub fn identity_of(program: &Path) -> Result<String> {
+    Ok(Tool::at(program)?.identity)
+}
+
+/// The absolute path of a program, which is looked for on `PATH` if it is a bare name. Links are not
+/// followed, since a program may go by the name that it is called by.
+pub fn locate(program: &Path) -> Option<PathBuf> {
+    let search = std::env::var_os("PATH").filter(|_| program.components().count() == 1);
+    let folders = search.map_or(vec![PathBuf::new()], |it| std::env::split_paths(&it).collect());
+    let mut paths = folders.iter().map(|folder| folder.join(program));
+    std::path::absolute(paths.find(|path| path.is_file())?).ok()
+}
+
 impl Tool {
+    /// The program of LLVM's at a path or on `PATH`, of any release.
+    pub fn at(program: &Path) -> Result<Tool> {
+        let missing = || LlvmError::Missing(format!("there is no program {}", program.display()));
+        let path = locate(program).ok_or_else(missing)?;
+        let Identity { banner, hash, .. } = Identity::of(&path)?;
+        let version =
+            release(&banner).ok_or("prints no version of LLVM for --version").about(&path)?;
+        Ok(Tool { version: version.1.to_owned(), identity: hash, path })
+    }
+
     /// The tool of this name. The search is made once.
     pub fn find(name: &'static str) -> Result<Tool> {
         static FOUND: Mutex<BTreeMap<&str, Result<Tool>>> = Mutex::new(BTreeMap::new());
@@ -68,11 +95,12 @@ fn search(name: &str, folder: Option<PathBuf>) -> Result<Tool> {
     };
     let mut found = String::new();
     for path in candidates {
-        let Ok(output) = Command::new(&path).arg("--version").output() else { continue };
-        match release(&String::from_utf8_lossy(&output.stdout)) {
-            Some((MAJOR, line)) => return Ok(Tool { path, version: line.to_owned() }),
-            Some((major, _)) => found = format!(" ({} is from LLVM {major})", path.display()),
-            None => {}
+        let Ok(tool) = Tool::at(&path) else { continue };
+        match release(&tool.version).map(|it| it.0) {
+            Some(major) if major != MAJOR && folder.is_none() => {
+                found = format!(" ({} is from LLVM {major})", path.display());
+            }
+            _ => return Ok(tool),
         }
     }
     let place = folder.map_or(String::new(), |it| format!(" in {SETTING}={}", it.display()));
@@ -84,14 +112,12 @@ fn search(name: &str, folder: Option<PathBuf>) -> Result<Tool> {
 }
 
 /// The major version in the output of `--version`, and the line that it is on.
-fn release(text: &str) -> Option<(&str, &str)> {
+pub fn release(text: &str) -> Option<(&str, &str)> {
     text.lines().find_map(|line| {
-        // llvm-config prints the number alone.
-        let bare = Some(line).filter(|it| it.starts_with(|first: char| first.is_ascii_digit()));
-        let number = bare.or_else(|| {
-            Some(["version ", "LLD "].iter().find_map(|word| line.split_once(word))?.1)
-        })?;
-        Some((number.split_once('.')?.0, line.trim()))
+        // `llvm-config` prints the number alone.
+        let words = ["version ", "LLD "].iter().find_map(|word| line.split_once(word));
+        let major = words.map_or(line, |it| it.1).split_once('.')?.0;
+        major.parse::<u32>().is_ok().then_some((major, line.trim()))
     })
 }
 
@@ -101,7 +127,7 @@ pub fn other(name: &str, package: &str) -> Result<Tool> {
         LlvmError::Missing(format!("cannot run {name}: {cause}; it is in the package {package}"))
     })?;
     let version = String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or("").to_owned();
-    Ok(Tool { path: name.into(), version })
+    Ok(Tool { path: name.into(), identity: version.clone(), version })
 }
 
 /// Runs a command on some input, and returns what it did even if it failed.
@@ -149,7 +175,7 @@ mod tests {
         assert_eq!(major("Debian LLVM version 22.1.8\n  Optimized build."), Some("22"));
         assert_eq!(major("LLVM (http://llvm.org/):\n  LLVM version 14.0.6"), Some("14"));
         assert_eq!(major("Debian LLD 22.1.8 (compatible with GNU linkers)"), Some("22"));
-        assert_eq!(major("22.1.8\n"), Some("22"));
+        assert_eq!(major("21.1.8"), Some("21"));
         assert_eq!(major("usage: something else"), None);
     }
 

@@ -32,7 +32,7 @@ impl FromStr for Choice {
     fn from_str(text: &str) -> Result<Choice, String> {
         let Some((name, parameters)) = text.split_once(':') else { return Ok(Choice::named(text)) };
         let mut choice = Choice::named(name);
-        for parameter in parameters.split(',') {
+        for parameter in split_parameters(parameters) {
             let Some((key, value)) = parameter.split_once('=') else {
                 return Err(format!("`{parameter}` has no value; write `{name}:key=value`"));
             };
@@ -42,6 +42,19 @@ impl FromStr for Choice {
         }
         Ok(choice)
     }
+}
+
+/// Splits at commas, but for those within a tool's flag, as in `flags=-mattr=+a,+b`.
+fn split_parameters(text: &str) -> Vec<String> {
+    let mut parameters = Vec::<String>::new();
+    for piece in text.split(',') {
+        let has_key = piece.trim_start().starts_with(char::is_alphabetic) && piece.contains('=');
+        match parameters.last_mut() {
+            Some(last) if !has_key && last.contains("=-") => last.extend([",", piece]),
+            _ => parameters.push(piece.to_owned()),
+        }
+    }
+    parameters
 }
 
 impl Display for Choice {

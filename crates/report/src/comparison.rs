@@ -33,7 +33,8 @@ pub(crate) struct Line<'a> {
 
 pub(crate) struct Estimate {
     pub ratio: Ratio,
-    pub interval: (f64, f64),
+    /// `None` for too few functions.
+    pub interval: Option<(f64, f64)>,
     /// Over the functions where either side spills, if there are any.
     pub where_spilling: Option<Ratio>,
 }
@@ -126,11 +127,25 @@ impl<'a> Comparison<'a> {
         lines
     }
 
-    /// The line that the experiment names as its subject, or else the best.
+    /// The label of the configuration that the experiment is about, if it names one.
+    pub fn named_subject(&self) -> Option<String> {
+        self.results.subject.map(|index| self.results.configurations[index].label())
+    }
+
+    /// The line of the experiment's subject, if that is here and is not the baseline. With no
+    /// subject named it is the best line, and one that has failed only if all have.
     pub fn subject(&self) -> Option<&Line<'a>> {
-        let named = self.results.subject.map(|index| self.results.configurations[index].label());
-        let ranked = self.ranked();
-        ranked.iter().find(|line| Some(&line.label) == named.as_ref()).or(ranked.first()).copied()
+        let mut ranked = self.ranked().into_iter();
+        match self.named_subject() {
+            Some(named) => ranked.find(|line| line.label == named),
+            None => ranked.min_by_key(|line| line.failures() + self.failed_programs(line) > 0),
+        }
+    }
+
+    /// How many of the programs that a line built did not run right.
+    pub fn failed_programs(&self, line: &Line<'_>) -> usize {
+        let own = self.results.programs.iter().filter(|row| row.configuration == line.index);
+        own.filter(|row| row.status.is_failure()).count()
     }
 }
 

@@ -4,7 +4,7 @@ use ralab_experiment::statistics::Pair;
 use ralab_experiment::{Row, Status};
 
 use crate::Report;
-use crate::comparison::{Comparison, Estimate};
+use crate::comparison::{Comparison, Estimate, Line};
 use crate::number::{amount, counted, ratio};
 
 /// How many wins a report shows, and how many losses.
@@ -90,37 +90,73 @@ impl<'a> Report<'a> {
 }
 
 fn verdict(comparison: &Comparison<'_>) -> Option<String> {
-    let (subject, baseline) = (comparison.subject()?, &comparison.baseline().label);
     let (setting, others) = (comparison.setting(), comparison.lines.len() - 1);
+    let baseline = comparison.baseline();
+    let Some(subject) = comparison.subject() else {
+        let named = comparison.named_subject()?;
+        let absence = if named == baseline.label { "is the baseline" } else { "was not run" };
+        return Some(format!("With {setting}, {named} {absence}, so there is no verdict on it."));
+    };
     let label = match comparison.results.subject {
         None if others > 1 => format!("{}, the best of {others} others,", subject.label),
         _ => subject.label.clone(),
     };
-    let Some(Estimate { ratio: found, interval: (low, high), where_spilling }) = &subject.estimate
-    else {
-        return Some(format!(
-            "With {setting}, {label} shares no finished function with {baseline}."
-        ));
+    let (measure, rival) = (comparison.results.measure.title(), &baseline.label);
+    // The functions that a strategy fails on are seldom typical, so the rest cannot speak for it.
+    let failures: Vec<_> =
+        [subject, baseline].iter().filter_map(|it| failure(comparison, it)).collect();
+    let failures = Some(failures.join(", and ")).filter(|it| !it.is_empty());
+    let opening = match (failures, &subject.estimate) {
+        (Some(failures), None) => return Some(format!("With {setting}, {failures}.")),
+        (None, None) => {
+            return Some(format!(
+                "With {setting}, {label} shares no finished function with {rival}."
+            ));
+        }
+        (Some(failures), Some(_)) => format!(
+            "{failures}, so there is no verdict. Where both finished, {label} against {rival}"
+        ),
+        (None, Some(estimate)) => format!("{label} {} {rival}", relation(estimate)),
     };
-    let relation = match (*low, *high) {
+    let estimate = subject.estimate.as_ref()?;
+    let text = format!("With {setting}, {opening} in {measure}: {}", figures(estimate));
+    match comparison.sample.population() - estimate.ratio.functions() {
+        0 => Some(text + "."),
+        left_out => Some(format!("{text}; {left_out} more are left out.")),
+    }
+}
+
+/// What a line has failed on, if anything.
+fn failure(comparison: &Comparison<'_>, line: &Line<'_>) -> Option<String> {
+    let all = counted(line.statuses.values().sum(), "function");
+    match (line.failures(), comparison.failed_programs(line)) {
+        (0, 0) => None,
+        (0, programs) => Some(format!("{} FAILED on {}", line.label, counted(programs, "program"))),
+        (functions, _) => Some(format!("{} FAILED on {functions} of {all}", line.label)),
+    }
+}
+
+fn relation(Estimate { ratio: found, interval, .. }: &Estimate) -> &'static str {
+    match *interval {
         _ if found.ties == found.functions() => "equals",
-        (_, ..1.0) if found.total > found.baseline_total => {
+        None => "has too few functions to be judged against",
+        Some((_, ..1.0)) if found.total > found.baseline_total => {
             "is better per function, but worse in total, than"
         }
-        (_, ..1.0) => "is better than",
-        (low, _) if low > 1.0 && found.total < found.baseline_total => {
+        Some((_, ..1.0)) => "is better than",
+        Some((low, _)) if low > 1.0 && found.total < found.baseline_total => {
             "is worse per function, but better in total, than"
         }
-        (low, _) if low > 1.0 => "is worse than",
-        _ => "cannot be told from",
-    };
-    let mut text = format!(
-        "With {setting}, {label} {relation} {baseline} in {}: {} per function (95% interval {} to {})",
-        comparison.results.measure.title(),
-        ratio(found.mean),
-        ratio(*low),
-        ratio(*high),
-    );
+        Some((low, _)) if low > 1.0 => "is worse than",
+        Some(_) => "cannot be told from",
+    }
+}
+
+fn figures(Estimate { ratio: found, interval, where_spilling }: &Estimate) -> String {
+    let mut text = format!("{} per function", ratio(found.mean));
+    if let Some((low, high)) = *interval {
+        text += &format!(" (95% interval {} to {})", ratio(low), ratio(high));
+    }
     if let Some(totals) = found.of_totals() {
         text += &format!(", {} in total", ratio(totals));
     }
@@ -128,9 +164,5 @@ fn verdict(comparison: &Comparison<'_>) -> Option<String> {
         text += &format!(", {} where either spills", ratio(spilling.mean));
     }
     let functions = counted(found.functions(), "function");
-    text += &format!(". Of {functions} it wins {} and loses {}", found.wins, found.losses);
-    match comparison.sample.population() - found.functions() {
-        0 => Some(text + "."),
-        left_out => Some(format!("{text}; {left_out} more are left out.")),
-    }
+    format!("{text}. Of {functions} it wins {} and loses {}", found.wins, found.losses)
 }

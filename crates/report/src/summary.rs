@@ -1,6 +1,6 @@
 //! The tables with a line for each configuration.
 
-use ralab_experiment::statistics::RESAMPLES;
+use ralab_experiment::statistics::{FEWEST_FUNCTIONS, RESAMPLES};
 use ralab_experiment::{Measure, Measures};
 
 use crate::comparison::{Comparison, Line};
@@ -41,9 +41,10 @@ pub(crate) fn ratios(comparison: &Comparison<'_>) -> Table {
     let cells = |line: &Line<'_>| ratio_cells(comparison, line);
     let note = format!(
         "Lower is better. The ratio is the geometric mean over functions of (1 + a) / (1 + b), and \
-         its interval comes from {RESAMPLES} bootstrap resamples of the functions. Beside it are \
-         the ratio of the totals, and the ratio over the functions where either side spills. A \
-         function on which any line failed is left out of every line."
+         its interval comes from {RESAMPLES} bootstrap resamples of the functions, if there are at \
+         least {FEWEST_FUNCTIONS}. Beside it are the ratio of the totals, and the ratio over the \
+         functions where either side spills. A function on which any line failed is left out of \
+         every line."
     );
     Table { note, ..per_line(comparison, ratio_title(comparison), RATIO_COLUMNS, cells) }
 }
@@ -153,7 +154,8 @@ fn ratio_cells(comparison: &Comparison<'_>, line: &Line<'_>) -> Vec<Cell> {
         Cell::ratio(ratio.map(|it| it.mean)),
         estimate
             .filter(|_| !line.is_baseline)
-            .map_or(Cell::ratio(None), |it| interval(it.interval)),
+            .and_then(|it| it.interval)
+            .map_or(Cell::ratio(None), interval),
         Cell::ratio(ratio.and_then(|it| it.of_totals())),
         Cell::ratio(estimate.and_then(|it| Some(it.where_spilling.as_ref()?.mean))),
         Cell::amount(ratio.map(|it| it.wins as f64)),

@@ -25,7 +25,7 @@ pub use dump::{Listing, read_log};
 pub use error::SyntaxError;
 pub use file::{read, read_bytes, read_file, read_log_file};
 pub use isolate::isolate;
-pub use read::read_body;
+pub use read::{function_name, read_body};
 pub use write::{write, write_body, write_document, write_function, write_pinned, write_prologue};
 
 /// What the reader is told besides the text.

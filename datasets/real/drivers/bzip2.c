@@ -2,8 +2,7 @@
 #include "sample.h"
 #include <bzlib.h>
 
-int main(void) {
-    make_sample();
+static void work(void) {
     for (int small = 0; small < 2; small++) {
         unsigned packed_size = PACKED_BYTES, size = SAMPLE_BYTES;
         int level = small ? 1 : 9;
@@ -14,4 +13,9 @@ int main(void) {
         require(status == BZ_OK, "decompress");
         report("bzip2", level, packed_size, size);
     }
+}
+
+int main(int argc, char **argv) {
+    make_sample();
+    for (int round = rounds(argc, argv); round > 0; round--) work();
 }

@@ -2,8 +2,7 @@
 #include "sample.h"
 #include <lz4frame.h>
 
-int main(void) {
-    make_sample();
+static void work(void) {
     static const int levels[] = {-3, 0, 2, 4, 9, 11};
     for (int i = 0; i < 6; i++) {
         LZ4F_preferences_t preferences = {.compressionLevel = levels[i]};
@@ -17,4 +16,9 @@ int main(void) {
         LZ4F_freeDecompressionContext(context);
         report("lz4", levels[i], packed_size, size);
     }
+}
+
+int main(int argc, char **argv) {
+    make_sample();
+    for (int round = rounds(argc, argv); round > 0; round--) work();
 }

@@ -1,18 +1,9 @@
 // Test data and reporting for the drivers of the compressors.
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include "common.h"
 
 enum { SAMPLE_BYTES = 1 << 17, PACKED_BYTES = 2 * SAMPLE_BYTES };
 
 static unsigned char sample[SAMPLE_BYTES], packed[PACKED_BYTES], unpacked[SAMPLE_BYTES];
-
-static uint32_t next_random(void) {
-    static uint64_t state = 1;
-    state = state * 6364136223846793005u + 1442695040888963407u;
-    return state >> 33;
-}
 
 // Words of skewed frequency, with counters, runs, far repeats and noise between them.
 static void make_sample(void) {
@@ -39,18 +30,10 @@ static void make_sample(void) {
     }
 }
 
-static void require(int holds, const char *what) {
-    if (holds) return;
-    fprintf(stderr, "failed: %s\n", what);
-    exit(1);
-}
-
 // Sees that the round trip gave the sample back, and prints a digest of the packed form.
 static void report(const char *mode, int level, size_t packed_size, size_t unpacked_size) {
     require(packed_size < SAMPLE_BYTES, "the sample shrinks");
     require(unpacked_size == SAMPLE_BYTES && !memcmp(sample, unpacked, SAMPLE_BYTES), "round trip");
-    uint32_t digest = 2166136261u;
-    for (size_t at = 0; at < packed_size; at++) digest = (digest ^ packed[at]) * 16777619u;
-    printf("%s %d: %zu bytes, digest %08x\n", mode, level, packed_size, digest);
+    printf("%s %d: %zu bytes, digest %08x\n", mode, level, packed_size, digest(packed, packed_size));
     memset(unpacked, 0, SAMPLE_BYTES);
 }

@@ -1,6 +1,6 @@
 // Runs the SQL on standard input against a database in memory, and prints the rows.
+#include "common.h"
 #include <sqlite3.h>
-#include <stdio.h>
 
 static int print_row(void *unused, int count, char **values, char **names) {
     for (int i = 0; i < count; i++)
@@ -8,16 +8,12 @@ static int print_row(void *unused, int count, char **values, char **names) {
     return 0;
 }
 
-int main(void) {
-    static char script[1 << 16];
-    if (fread(script, 1, sizeof script, stdin) == sizeof script) {
-        fputs("the script is too long\n", stderr);
-        return 1;
+int main(int argc, char **argv) {
+    const char *script = read_script();
+    for (int round = rounds(argc, argv); round > 0; round--) {
+        sqlite3 *database;
+        if (sqlite3_open(":memory:", &database) || sqlite3_exec(database, script, print_row, NULL, NULL))
+            require(0, sqlite3_errmsg(database));
+        sqlite3_close(database);
     }
-    sqlite3 *database;
-    int failed = sqlite3_open(":memory:", &database) ||
-                 sqlite3_exec(database, script, print_row, NULL, NULL);
-    if (failed) fprintf(stderr, "%s\n", sqlite3_errmsg(database));
-    sqlite3_close(database);
-    return failed;
 }

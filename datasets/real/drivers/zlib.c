@@ -2,8 +2,7 @@
 #include "sample.h"
 #include <zlib.h>
 
-int main(void) {
-    make_sample();
+static void work(void) {
     static const int levels[] = {1, 3, 6, 9};
     for (int i = 0; i < 4; i++) {
         uLongf packed_size = PACKED_BYTES, size = SAMPLE_BYTES;
@@ -13,4 +12,9 @@ int main(void) {
     }
     printf("crc %08lx\n", crc32(0, sample, SAMPLE_BYTES));
     printf("adler %08lx\n", adler32(1, sample, SAMPLE_BYTES));
+}
+
+int main(int argc, char **argv) {
+    make_sample();
+    for (int round = rounds(argc, argv); round > 0; round--) work();
 }

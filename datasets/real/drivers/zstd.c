@@ -2,8 +2,7 @@
 #include "sample.h"
 #include <zstd.h>
 
-int main(void) {
-    make_sample();
+static void work(void) {
     static const int levels[] = {-1, 1, 3, 5, 6, 9, 11, 14};
     ZSTD_CCtx *context = ZSTD_createCCtx();
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
@@ -15,4 +14,9 @@ int main(void) {
         report("zstd", levels[i], packed_size, size);
     }
     ZSTD_freeCCtx(context);
+}
+
+int main(int argc, char **argv) {
+    make_sample();
+    for (int round = rounds(argc, argv); round > 0; round--) work();
 }

@@ -13,7 +13,7 @@ use fastrand::Rng;
 use ralab_alloc::{Options, allocate, allocators};
 use ralab_check::{Verdict, check, compare};
 use ralab_generate::{Shape, generate};
-use ralab_llvm::{Pass, run_pass};
+use ralab_llvm::{Llc, Pass};
 use ralab_mir::{Function, Module};
 use ralab_target::{Budget, Target};
 
@@ -139,8 +139,13 @@ fn llvm_is_accepted_and_faults_in_its_output_are_rejected() {
     let (mut accepted, mut all) = (0, 0);
     for module in corpus() {
         let run = |module: &Module, pass| {
-            let functions =
-                run_pass(module, pass).unwrap().functions.into_iter().map(Result::unwrap).collect();
+            let functions = Llc::default()
+                .run_pass(module, pass)
+                .unwrap()
+                .functions
+                .into_iter()
+                .map(Result::unwrap)
+                .collect();
             Module { functions, ..module.clone() }
         };
         let coalesced = run(&module, Pass::Coalescer);

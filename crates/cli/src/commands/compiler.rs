@@ -21,6 +21,12 @@ pub fn run(program: &'static str, arguments: &[OsString], registry: &Registry) -
     // The server would say the same, but only once there is code to generate.
     plugin::halves(registry)?;
     let plugin = ralab_plugin::install()?;
+    if let Some(log) = plugin::log_folder().filter(|_| program != "llc") {
+        let command = [&[program.into()], arguments].concat();
+        if let Err(cause) = ralab_llvm::record_command(log.as_ref(), &command) {
+            output::note(format_args!("ralab: warning: cannot record the command: {cause}"));
+        }
+    }
     let mut command = Command::new(ralab_llvm::path_of(program)?);
     if program == "llc" {
         command.arg(joined("-load=", &plugin));

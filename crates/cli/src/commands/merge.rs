@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ralab_experiment::{Experiment, Registry, Results};
+use ralab_experiment::{Experiment, FolderLock, Registry, Results};
 
 use super::{Fallible, report, view};
 
@@ -24,6 +24,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments, registry: &Registry) -> Fallible {
     let experiment = arguments.experiment.map(|it| Experiment::load(&it, registry)).transpose()?;
     let results = Results::merge(&arguments.shards)?;
+    let _lock = FolderLock::take(&arguments.out)?;
     results.save(&arguments.out)?;
     let Some(experiment) = experiment else {
         return report::publish(&results, &arguments.out, None);

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ralab_experiment::{Registry, Results};
+use ralab_experiment::{FolderLock, Registry, Results};
 use ralab_report::{DrawView, Report};
 
 use super::{Fallible, Outcome};
@@ -19,7 +19,9 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments, _: &Registry) -> Fallible {
-    publish(&Results::load(&arguments.folder)?, &arguments.folder, None)
+    let results = Results::load(&arguments.folder)?;
+    let _lock = FolderLock::take(&arguments.folder)?;
+    publish(&results, &arguments.folder, None)
 }
 
 /// Writes the report, prints its summary, and fails if a row did.

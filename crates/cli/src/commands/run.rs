@@ -29,7 +29,7 @@ pub struct Arguments {
     /// Make only share I of N, from 1 to N, for `ralab merge`
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
-    /// Redo the rows that an earlier run left in the folder
+    /// Redo everything: the rows that an earlier run left in the folder, and what is in the cache
     #[arg(long)]
     fresh: bool,
     #[command(flatten)]
@@ -51,24 +51,25 @@ pub fn run(arguments: Arguments, registry: &Registry) -> Fallible {
     bar.enable_steady_tick(std::time::Duration::from_millis(250));
     let resumed = Arc::new(AtomicUsize::new(0));
     options.progress = Arc::new(show_progress(bar.clone(), resumed.clone()));
-    let results = ralab_experiment::run(&experiment, registry, &options);
+    let outcome = ralab_experiment::run_and(&experiment, registry, &options, |results| {
+        bar.finish_and_clear();
+        if let rows @ 1.. = resumed.load(Ordering::Relaxed) {
+            output::note(format_args!(
+                "{rows} of {} rows are from an earlier run",
+                results.rows.len()
+            ));
+        }
+        results.save(&options.out)?;
+        arguments.threads.install(|| {
+            let draw = |it: &ralab_report::Highlight<'_>| {
+                view::of_highlight(&experiment, registry, &results, it)
+            };
+            let draw = arguments.shard.is_none().then_some(&draw as &ralab_report::DrawView<'_>);
+            report::publish(&results, &options.out, draw)
+        })
+    });
     bar.finish_and_clear();
-    let results = results?;
-    if let rows @ 1.. = resumed.load(Ordering::Relaxed) {
-        output::note(format_args!("{rows} of {} rows are from an earlier run", results.rows.len()));
-    }
-
-    results.save(&options.out)?;
-    arguments.threads.install(|| {
-        let draw = |it: &ralab_report::Highlight<'_>| {
-            view::of_highlight(&experiment, registry, &results, it)
-        };
-        report::publish(
-            &results,
-            &options.out,
-            arguments.shard.is_none().then_some(&draw as &ralab_report::DrawView<'_>),
-        )
-    })
+    outcome?
 }
 
 impl Arguments {

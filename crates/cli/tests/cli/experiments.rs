@@ -3,6 +3,8 @@
 use std::process::Stdio;
 use std::time::Duration;
 
+use ralab_experiment::{Experiment, Registry, RunOptions};
+
 use crate::Folder;
 
 const SMALL: &str = "corpus = 'builtin/*/sort'
@@ -69,6 +71,46 @@ fn a_failed_row_shows_everywhere_and_is_exit_1() {
         assert!(folder.read(&format!("out/{file}")).contains("FAILED: 1 wrong"), "{file}");
     }
     assert!(folder.read("out/plots/ratios.svg").contains("1 failed"));
+}
+
+#[test]
+fn a_verdict_claims_no_more_than_the_rows_show() {
+    let folder = Folder::new();
+    let verdicts = |experiment: &str, status| {
+        folder.write("e.toml", experiment);
+        let said = folder.ralab("run e.toml --out out", status).out;
+        said.lines().filter(|line| line.starts_with("With ")).collect::<Vec<_>>().join("\n")
+    };
+    // The subject fails on one function, and wins on many.
+    folder.write("before.txt", include_str!("../../../../datasets/cases/2012/before.txt"));
+    let said = verdicts(
+        "corpus = ['before.txt', 'builtin/x86-64/sort', 'builtin/x86-64/json']
+        matrix = { coalescers = ['none', 'buggy-2012'], allocators = 'none' }",
+        1,
+    );
+    assert!(said.contains("buggy-2012 FAILED on 1 of") && !said.contains("is better"), "{said}");
+
+    let said = verdicts(
+        "corpus = 'builtin/x86-64/sort'\nsubject = { coalescer = 'lanes' }
+        [[matrix]]\ncoalescers = ['none', 'lanes']\nallocators = 'none'
+        [[matrix]]\ncoalescers = ['none', 'briggs']\nallocators = 'none'\nregs = 8",
+        0,
+    );
+    assert!(said.contains("too few functions") && !said.contains("interval"), "{said}");
+    assert!(said.contains("lanes was not run") && !said.contains("briggs"), "{said}");
+}
+
+#[test]
+fn the_folder_is_locked_until_the_report_is_written() {
+    let folder = Folder::new();
+    folder.run_odd_names();
+    let registry = Registry::builtin();
+    let experiment = Experiment::load(&folder.path("odd.toml"), &registry).unwrap();
+    let options = RunOptions::new(folder.path("out"));
+    let intrude =
+        |_| ["run odd.toml --out out", "report out"].map(|line| folder.ralab(line, 2).err);
+    let refusals = ralab_experiment::run_and(&experiment, &registry, &options, intrude).unwrap();
+    assert!(refusals.iter().all(|it| it.contains("another run")), "{refusals:?}");
 }
 
 #[test]

@@ -16,14 +16,14 @@ fn folder_with_program() -> tempfile::TempDir {
     folder
 }
 
-fn ralab(folder: &Path, line: &str) -> Command {
+pub fn ralab(folder: &Path, line: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_ralab"));
     command.current_dir(folder).env("RALAB_CACHE", "cache").args(line.split(' '));
     command
 }
 
 /// What a command printed on both streams, once its exit status is seen to be right.
-fn said(command: &mut Command, status: i32) -> String {
+pub fn said(command: &mut Command, status: i32) -> String {
     let output = command.output().unwrap();
     let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert_eq!(output.status.code(), Some(status), "{command:?}: {text}");

@@ -8,7 +8,10 @@ mod debug;
 mod other_release;
 mod peers;
 mod programs;
+mod projects;
 mod rules;
+mod suite;
+mod tools;
 mod traps;
 
 use std::path::{Path, PathBuf};

@@ -39,7 +39,8 @@ fn llvm_takes_some_functions_of_a_module() {
     for file in ["x86-64/hash", "riscv64/hash", "r600/image", "amdgcn/image"] {
         let mut module = read_mir(&dataset(&format!("builtin/mir/{file}.mir.zst")), None).unwrap();
         module.functions = module.functions.split_off(4);
-        let output = ralab_llvm::run_pass(&module, ralab_llvm::Pass::Greedy).unwrap();
+        let output =
+            ralab_llvm::Llc::default().run_pass(&module, ralab_llvm::Pass::Greedy).unwrap();
         let names: Vec<_> = output.functions.into_iter().map(|it| it.unwrap().name).collect();
         assert!(names.iter().eq(module.functions.iter().map(|it| &it.name)), "{file}");
     }

@@ -52,6 +52,9 @@ mod tests {
     #[test]
     fn every_file_of_the_corpus_is_embedded() {
         let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-        assert_eq!(super::super::files("builtin", folder).unwrap().len(), super::FILES.len());
+        assert_eq!(
+            crate::corpus::search::files("builtin", folder).unwrap().len(),
+            super::FILES.len()
+        );
     }
 }

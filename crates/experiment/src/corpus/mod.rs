@@ -1,6 +1,7 @@
 //! From the `corpus` of an experiment to files of MIR.
 
 mod builtin;
+mod search;
 mod sources;
 
 use std::fs::File;
@@ -33,7 +34,7 @@ pub(crate) struct Input {
     pub program: String,
     pub content: Content,
     /// Builds and runs the program, if it can be run.
-    pub executor: Option<Box<Executor>>,
+    pub executor: Option<Box<dyn Executor>>,
 }
 
 pub(crate) enum Content {
@@ -43,7 +44,11 @@ pub(crate) enum Content {
     OnDisk(Box<dyn Fn() -> Result<PathBuf, Error> + Send + Sync>),
 }
 
-pub(crate) type Executor = dyn Fn(&Module) -> Result<Execution, Failure> + Send + Sync;
+pub(crate) trait Executor: Send + Sync {
+    /// A hash of all that a run depends on beside the module.
+    fn identity(&self) -> Result<String, Failure>;
+    fn run(&self, module: &Module) -> Result<Execution, Failure>;
+}
 
 impl Input {
     /// Its functions, and the hash of its file.
@@ -77,8 +82,16 @@ pub(crate) fn inputs(
         return inputs;
     }
     let mut inputs = Vec::new();
-    for path in files(&entry.path, folder)? {
-        let file = path.strip_prefix(folder).unwrap_or(&path).to_string_lossy().into_owned();
+    let (whole, mut paths) = (folder.join(&entry.path), search::files(&entry.path, folder)?);
+    if paths.is_empty() {
+        match whole.is_dir() {
+            true if ralab_llvm::Project::is_at(&whole) => paths.push(whole),
+            true => return Err(Error::in_file(whole, "holds no .mir or .mir.zst file")),
+            false => return Err(Error::in_file(whole, "no such file")),
+        }
+    }
+    for path in paths {
+        let file = search::name_of(path.strip_prefix(folder).unwrap_or(&path));
         if sources::is_compiled(&path) {
             inputs.extend(sources::inputs(&path, &file, entry, folder, targets)?);
             continue;
@@ -90,32 +103,6 @@ pub(crate) fn inputs(
         inputs.push(Input { program: program_of(&file), file, content, executor: None });
     }
     Ok(inputs)
-}
-
-/// The file that `pattern` names, the MIR files below the folder that it names, or its matches.
-fn files(pattern: &str, folder: &Path) -> Result<Vec<PathBuf>, Error> {
-    let path = folder.join(pattern);
-    if path.is_file() {
-        return Ok(vec![path]);
-    }
-    let literally = |path: &Path| PathBuf::from(glob::Pattern::escape(&path.to_string_lossy()));
-    let patterns = match path.is_dir() {
-        true => vec![literally(&path).join("**/*.mir"), literally(&path).join("**/*.mir.zst")],
-        false => vec![literally(folder).join(pattern)],
-    };
-    let mut files = Vec::new();
-    for pattern in patterns {
-        for found in glob::glob(&pattern.to_string_lossy()).map_err(Error::new)? {
-            files.push(found.map_err(Error::new)?);
-        }
-    }
-    files.retain(|file| file.is_file());
-    files.sort();
-    if files.is_empty() {
-        let cause = if path.is_dir() { "holds no .mir or .mir.zst file" } else { "no such file" };
-        return Err(Error::in_file(path, cause));
-    }
-    Ok(files)
 }
 
 /// A file's name without its folder and its extensions.

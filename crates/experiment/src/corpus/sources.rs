@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use ralab_llvm::{Import, LlvmError, Manifest, Workload};
+use ralab_llvm::{Import, LlvmError, Manifest, Project, Workload};
 use ralab_mir::Module;
 use ralab_syntax::ReadOptions;
 use ralab_target::Target;
@@ -28,7 +28,7 @@ struct Reference {
 
 /// Whether the file must be compiled to give MIR.
 pub(super) fn is_compiled(path: &Path) -> bool {
-    is_manifest(path) || ralab_llvm::is_source(path)
+    is_manifest(path) || ralab_llvm::is_source(path) || Project::is_at(path)
 }
 
 fn is_manifest(path: &Path) -> bool {
@@ -51,23 +51,54 @@ pub(super) fn inputs(
         entry.stage.as_deref().map_or(Ok(options.stop), str::parse).map_err(Error::new)?;
     options.flags = entry.flags.clone();
     options.folder = Some(Path::new(".").join(folder));
-    let input = |target: Option<&'static Target>| {
+    // The options and the name in the results of a file for a target.
+    let variant = |file: &str, target: Option<&'static Target>| {
         let mut options = options.clone();
         options.target = target;
-        let variant = entry.stage.iter().chain(&entry.flags).map(String::as_str);
-        let variant: Vec<_> = target.map(Target::name).into_iter().chain(variant).collect();
+        let settings = entry.stage.iter().chain(&entry.flags).map(String::as_str);
+        let name: Vec<_> =
+            [file].into_iter().chain(target.map(Target::name)).chain(settings).collect();
+        (options, name.join(":"))
+    };
+    if Project::is_at(path) {
+        let mut inputs = Vec::new();
+        for unit in Project::read(path).map_err(Error::new)?.units {
+            for target in targets(Path::new("any.c"), None, wanted) {
+                let (options, name) = variant(&format!("{file}:{}", unit.name), target);
+                let unit = unit.clone();
+                let content =
+                    Content::OnDisk(Box::new(move || unit.import(&options).map_err(Error::new)));
+                inputs.push(Input {
+                    file: name,
+                    program: project_name(file),
+                    content,
+                    executor: None,
+                });
+            }
+        }
+        return Ok(inputs);
+    }
+    let input = |target: Option<&'static Target>| {
+        let (options, name) = variant(file, target);
         let can_run = manifest.as_ref().is_none_or(Manifest::has_driver);
-        let (path, manifest) = (PathBuf::from(file), manifest.clone());
+        let (path, manifest) =
+            (path.strip_prefix(folder).unwrap_or(path).to_owned(), manifest.clone());
         let build = Arc::new(Build { path, manifest, options, reference: OnceLock::new() });
         let runner = build.clone();
         Input {
-            file: [&[file], &variant[..]].concat().join(":"),
+            file: name,
             program: program_of(file),
             content: Content::OnDisk(Box::new(move || build.mir().map_err(Error::new))),
-            executor: can_run.then(|| Box::new(move |it: &Module| runner.run(it)) as Box<Executor>),
+            executor: can_run.then(|| Box::new(runner) as Box<dyn Executor>),
         }
     };
     Ok(targets(path, manifest.as_ref(), wanted).into_iter().map(input).collect())
+}
+
+/// A project goes by the folder of its commands, since all the databases have one name.
+fn project_name(file: &str) -> String {
+    let folder = file.strip_suffix("/compile_commands.json");
+    folder.unwrap_or(file).trim_end_matches('/').to_owned()
 }
 
 /// `None` stands for the target that the compiler picks, or that the IR names.
@@ -96,6 +127,34 @@ impl Build {
         }
     }
 
+    fn workload(&self) -> Result<Workload, Failure> {
+        self.manifest
+            .as_ref()
+            .map_or(Ok(Workload::default()), Manifest::workload)
+            .map_err(llvm_failure)
+    }
+
+    fn build_reference(&self) -> Result<Reference, Failure> {
+        let original =
+            ralab_syntax::read_file(self.mir().map_err(llvm_failure)?, &ReadOptions::default())
+                .map_err(|cause| Failure::new(Status::Panic, cause))?;
+        let workload = self.workload()?;
+        if workload.driver.is_none() && original.functions.iter().all(|it| it.name != "main") {
+            return Err(Failure::new(
+                Status::Unsupported,
+                "it has no `main`, and no manifest with a driver",
+            ));
+        }
+        let output = workload.expected_output(&original).map_err(llvm_failure)?;
+        Ok(Reference { workload, output })
+    }
+}
+
+impl Executor for Arc<Build> {
+    fn identity(&self) -> Result<String, Failure> {
+        self.workload()?.identity(self.options.target).map_err(llvm_failure)
+    }
+
     fn run(&self, module: &Module) -> Result<Execution, Failure> {
         let reference = match self.reference.get() {
             Some(reference) => reference,
@@ -111,26 +170,5 @@ impl Build {
             instructions: measured.instructions,
             data_references: measured.data_references,
         })
-    }
-
-    fn build_reference(&self) -> Result<Reference, Failure> {
-        let original =
-            ralab_syntax::read_file(self.mir().map_err(llvm_failure)?, &ReadOptions::default())
-                .map_err(|cause| Failure::new(Status::Panic, cause))?;
-        let workload = self
-            .manifest
-            .as_ref()
-            .map(Manifest::workload)
-            .transpose()
-            .map_err(llvm_failure)?
-            .unwrap_or_default();
-        if workload.driver.is_none() && original.functions.iter().all(|it| it.name != "main") {
-            return Err(Failure::new(
-                Status::Unsupported,
-                "it has no `main`, and no manifest with a driver",
-            ));
-        }
-        let output = workload.expected_output(&original).map_err(llvm_failure)?;
-        Ok(Reference { workload, output })
     }
 }

@@ -35,7 +35,9 @@ struct OpenFile<'a> {
     run: &'a Run<'a>,
     /// The module without its functions.
     shell: Module,
-    executor: Option<&'a Executor>,
+    executor: Option<&'a dyn Executor>,
+    /// The executor's identity. Where it has none, the run will fail and not be stored.
+    workload: Option<String>,
     found: Mutex<FileRows>,
 }
 
@@ -60,7 +62,8 @@ impl Run<'_> {
         };
         let found = Mutex::new(FileRows { record, rows: Vec::new(), programs: Vec::new() });
         let executor = input.executor.as_deref().filter(|_| self.experiment.execute);
-        let file = OpenFile { run: self, shell, executor, found };
+        let workload = executor.and_then(|it| it.identity().ok());
+        let file = OpenFile { run: self, shell, executor, workload, found };
         let mut tasks = Vec::new();
         for plan in &self.plans {
             let targets = &self.experiment.limited_to[plan.index];
@@ -95,7 +98,7 @@ impl OpenFile<'_> {
         }
         let (seed, target) = (run.experiment.seed, &run.experiment.target_hash);
         let file = (&found.record.hash, &found.record.file, &found.record.target, target);
-        let identity = (&run.build, plan.tools()?, seed, file, configuration);
+        let identity = (&run.build, plan.tools()?, seed, file, configuration, &self.workload);
         let identity = serde_json::to_vec(&identity).map_err(Error::new)?;
         let key = blake3::hash(&identity).to_hex()[..32].to_owned();
         let mut stored = run.journal.take(&key);
@@ -161,7 +164,7 @@ impl OpenFile<'_> {
 
     fn finish_program(&self, task: &Task<'_>, trials: &[Trial]) {
         if let Some(executor) = self.executor {
-            let outcome = self.assemble(trials).and_then(|it| without_panic(|| executor(&it)));
+            let outcome = self.assemble(trials).and_then(|it| without_panic(|| executor.run(&it)));
             let row = ProgramRow {
                 input: 0,
                 configuration: task.plan.index,

@@ -6,7 +6,7 @@
 //! kill or a full disk is dropped when the journal is next opened.
 
 use std::collections::HashMap;
-use std::fs::{self, File, TryLockError};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -44,19 +44,12 @@ struct Entry {
 }
 
 impl Journal {
-    /// Opens the journal of a folder, for this process alone.
+    /// Opens the journal of a folder that the caller has locked.
     pub fn open(folder: &Path, fresh: bool) -> Result<Journal, Error> {
         let path = folder.join("journal.jsonl");
         let failed = |cause: io::Error| Error::in_file(&path, cause);
-        fs::create_dir_all(folder).map_err(|cause| Error::in_file(folder, cause))?;
         let file = File::options().read(true).append(true).create(true).open(&path);
         let file = file.map_err(failed)?;
-        if let Err(TryLockError::WouldBlock) = file.try_lock() {
-            return Err(Error::in_file(
-                folder,
-                "another run is writing here; choose another --out",
-            ));
-        }
         let (stored, length) =
             if fresh { Default::default() } else { read(&file).map_err(failed)? };
         file.set_len(length).map_err(failed)?;

@@ -22,7 +22,7 @@ use self::journal::Journal;
 use self::recording::Recording;
 pub use self::shard::Shard;
 use crate::corpus::Input;
-use crate::{Driver, Error, Experiment, Provenance, Registry, Results};
+use crate::{Driver, Error, Experiment, FolderLock, Provenance, Registry, Results};
 
 /// How to run an experiment. Nothing here changes a count.
 #[derive(Clone)]
@@ -34,7 +34,7 @@ pub struct RunOptions {
     pub jobs: usize,
     /// The share of the rows to make, if not all.
     pub shard: Option<Shard>,
-    /// Whether to ignore the rows of earlier runs.
+    /// Whether to ignore the rows of earlier runs, and all that LLVM's tools made for them.
     pub fresh: bool,
     /// Told how the run goes.
     pub progress: Arc<dyn Fn(Progress<'_>) + Send + Sync>,
@@ -100,6 +100,19 @@ pub fn run(
     registry: &Registry,
     options: &RunOptions,
 ) -> Result<Results, Error> {
+    run_and(experiment, registry, options, |results| results)
+}
+
+/// Like [`run`], and hands the results to `publish` while the folder is still locked.
+pub fn run_and<T>(
+    experiment: &Experiment,
+    registry: &Registry,
+    options: &RunOptions,
+    publish: impl FnOnce(Results) -> T,
+) -> Result<T, Error> {
+    if options.fresh {
+        ralab_llvm::distrust_cache();
+    }
     let inputs = experiment.inputs()?;
     if experiment.execute && inputs.iter().all(|input| input.executor.is_none()) {
         let cause = "`execute` needs a manifest with a driver, or a source file with `main`";
@@ -113,13 +126,14 @@ pub fn run(
             tools.update(plan.tools()?.concat().as_bytes());
         }
     }
+    let _lock = FolderLock::take(&options.out)?;
     let journal = Journal::open(&options.out, options.fresh)?;
     let run = Run { experiment, options, plans, build: build_hash()?, journal, recording };
     (options.progress)(Progress::Planned(inputs.len() * run.plans.len()));
     let files = run.all_files(&inputs)?;
     let results = run.gather(files, tools.finalize().to_string())?;
     run.journal.close()?;
-    Ok(results)
+    Ok(publish(results))
 }
 
 fn plan(experiment: &Experiment, registry: &Registry) -> Result<Vec<Plan>, Error> {

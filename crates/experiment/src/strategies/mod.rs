@@ -70,7 +70,7 @@ impl Registry {
         folder: &Path,
     ) -> Result<Pipeline, Error> {
         let mut pipeline = Pipeline::new(&self.table, configuration, folder).map_err(Error::new)?;
-        llvm::fuse(&mut pipeline.steps);
+        llvm::fuse(&mut pipeline.steps, folder).map_err(Error::new)?;
         Ok(pipeline)
     }
 }

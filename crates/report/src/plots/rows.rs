@@ -88,7 +88,7 @@ fn ratio_panel<'a, 'r>(
     let mut values = vec![1.0];
     for (place, line, _) in scene.named(comparison) {
         let Some(estimate) = &line.estimate else { continue };
-        let (low, high) = estimate.interval;
+        let (low, high) = estimate.interval.unwrap_or((estimate.ratio.mean, estimate.ratio.mean));
         let spilling = estimate.where_spilling.as_ref().map(|it| it.mean);
         let others = [(spilling, styles[2]), (estimate.ratio.of_totals(), styles[1])];
         for (value, style) in others.into_iter().filter(|_| !line.is_baseline) {

@@ -40,6 +40,13 @@ pub fn read_body(target: &str, body: &str) -> Result<Function, SyntaxError> {
     builder.finish()
 }
 
+/// The name of the function in one YAML document, whatever else is wrong with it.
+pub fn function_name(document: &str) -> Option<String> {
+    let documents = yaml::documents(document).filter(|it| !is_module(it.text));
+    let mut entries = documents.filter_map(|it| yaml::entries(it).ok()).flatten();
+    Some(entries.find(|it| it.key == "name")?.parse().ok()?.text().ok()?.to_owned())
+}
+
 pub(crate) fn read_mir(text: &str, options: &ReadOptions) -> Located<Module> {
     let documents: Vec<_> = yaml::documents(text).collect();
     let opening = documents.iter().take_while(|it| is_module(it.text) || is_blank(it.text)).count();

@@ -1,0 +1,120 @@
+//! Other builds of llc, and a cache that gives nothing stale or damaged.
+
+#![cfg(unix)]
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use ralab_experiment::{Measure, Results};
+
+use crate::commands::{ralab, said};
+
+fn write_script(path: &Path, line: &str) {
+    fs::write(path, format!("#!/bin/sh\n{line}\n")).unwrap();
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+/// A build of llc that differs from the stock one as if by some flags.
+fn write_llc(path: &Path, flags: &str) {
+    let llc = ralab_llvm::path_of("llc").unwrap();
+    write_script(path, &format!("exec '{}' \"$@\" {flags}", llc.display()));
+}
+
+/// The total cost of each of LLVM's allocators in a list, after its coalescer.
+fn costs(folder: &Path, allocators: &str, flags: &str) -> Vec<f64> {
+    let matrix = format!("coalescers = 'llvm-coalescer'\nallocators = [{allocators}]\nregs = 8");
+    fs::write(folder.join("e.toml"), format!("corpus = 'builtin/x86-64/hash'\n[matrix]\n{matrix}"))
+        .unwrap();
+    said(&mut ralab(folder, &format!("run e.toml --out out{flags}")), 0);
+    let results = Results::load(&folder.join("out")).unwrap();
+    let mut costs = vec![0.0; results.configurations.len()];
+    for row in &results.rows {
+        costs[row.configuration] += row.measures.as_ref().unwrap()[Measure::Cost];
+    }
+    costs
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn variants_of_llc_are_rows_and_none_is_ever_stale() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    write_llc(&folder.join("mine"), "");
+    fs::write(folder.join("flags"), "").unwrap();
+    let variants = "'llvm-greedy', 'llvm-basic', 'llvm-greedy:llc=./mine',
+        { name = 'llvm-greedy', flags = ['@flags', '-regalloc=basic -mattr=+sse,+sse2'] }";
+    let found = costs(folder, variants, "");
+    let (greedy, basic) = (found[0], found[1]);
+    assert_ne!(greedy, basic);
+    assert_eq!(found[2..], [greedy, greedy, basic]);
+
+    write_llc(&folder.join("mine"), "-regalloc=basic");
+    fs::write(folder.join("flags"), "-regalloc=basic").unwrap();
+    assert_eq!(costs(folder, variants, "")[2..], [basic; 3]);
+
+    // No key can cover what a tool reads of its own accord.
+    write_llc(&folder.join("mine"), "@flags");
+    assert_eq!(costs(folder, "'llvm-greedy:llc=./mine'", ""), [basic]);
+    fs::write(folder.join("flags"), "").unwrap();
+    assert_eq!(costs(folder, "'llvm-greedy:llc=./mine'", " --fresh"), [greedy]);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_tool_behind_a_wrapper_is_part_of_its_identity() {
+    let folder = tempfile::tempdir().unwrap();
+    let [wrapper, inner] = ["wrapper", "inner"].map(|name| folder.path().join(name));
+    write_script(&wrapper, &format!("exec '{}' \"$@\"", inner.display()));
+    let mut build = fs::read(ralab_llvm::path_of("llvm-size").unwrap()).unwrap();
+    let mut identity = |appended: &[u8]| {
+        build.extend(appended);
+        fs::write(folder.path().join("built"), &build).unwrap();
+        // Another test's child may inherit a file that this process has open, and keep it busy.
+        let mut install = std::process::Command::new("install");
+        assert!(install.arg(folder.path().join("built")).arg(&inner).status().unwrap().success());
+        ralab_llvm::identity_of(&wrapper).unwrap()
+    };
+    let first = identity(b"");
+    assert_eq!(identity(b""), first);
+    assert_ne!(identity(b"patched"), first);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_damaged_cache_changes_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    fs::write(folder.join("a.c"), "int twice(int x) { return 2 * x; }").unwrap();
+    let import = || said(&mut ralab(folder, "import a.c -o -"), 0);
+    let whole = import();
+    for file in fs::read_dir(folder.join("cache/v1")).unwrap().map(|it| it.unwrap().path()) {
+        if file.extension().is_some_and(|it| it != "seal") {
+            fs::write(file, "").unwrap();
+        }
+    }
+    assert_eq!(import(), whole);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn names_survive_any_quoting_on_their_way_through_llc() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    let names =
+        ["go'", "'a''b'", r"a\22b\22", r"back\5Cslash", "a: #b", r"caf\C3\A9", r"tab\09", "true"];
+    let define = |name| {
+        format!(
+            "define void @\"{name}\"(i32 %a, ptr %p, i64 %i) {{\n  \
+             %q = getelementptr i32, ptr %p, i64 %i\n  store i32 %a, ptr %q\n  ret void\n}}\n"
+        )
+    };
+    let ir = format!("target triple = \"x86_64-linux-gnu\"\n{}", names.map(define).concat());
+    fs::write(folder.join("q.ll"), ir).unwrap();
+    let matrix = "coalescers = 'llvm-coalescer', allocators = 'llvm-greedy', regs = [1, 8]";
+    fs::write(folder.join("e.toml"), format!("corpus = 'q.ll'\nmatrix = {{ {matrix} }}")).unwrap();
+    said(&mut ralab(folder, "run e.toml --out out"), 1);
+    let rows = Results::load(&folder.join("out")).unwrap().rows;
+    let statuses: Vec<_> = rows.iter().map(|row| row.status.name()).collect();
+    assert_eq!(statuses, ["over-budget", "ok"].repeat(names.len()), "{:?}", rows[0].detail);
+}
