@@ -16,11 +16,13 @@ mod driver;
 mod error;
 mod experiment;
 mod files;
+mod programs;
 mod results;
 mod runner;
 pub mod statistics;
 mod strategies;
 mod threads;
+mod timing;
 
 pub use corpus::{read_mir, target_named};
 pub use driver::Driver;
@@ -36,3 +38,4 @@ pub use results::{Execution, InputRecord, ProgramRow, Provenance, Results, Row};
 pub use runner::{Progress, RunOptions, Shard, run, run_and};
 pub use strategies::{Registry, llvm_pass};
 pub use threads::thread_pool;
+pub use timing::{TimeRatio, correlation};

@@ -55,8 +55,8 @@ pub struct Compiler {
 pub struct Objects {
     /// An object for each source, or one for an amalgamation.
     pub sources: Vec<PathBuf>,
-    /// The driver's object.
-    pub driver: PathBuf,
+    /// The driver's object, unless a source has `main`.
+    pub driver: Option<PathBuf>,
     compiler: Compiler,
     /// What the language needs at the end of the linker's arguments.
     runtime: Vec<OsString>,
@@ -67,6 +67,38 @@ impl Compiler {
     pub fn new(command: impl IntoIterator<Item = impl Into<OsString>>) -> Compiler {
         let command = command.into_iter().map(Into::into).collect();
         Compiler { command, target: None, flags: Vec::new(), environment: Vec::new() }
+    }
+
+    /// Compiles a file with `main`, whose path starts at `root`, into the absolute `folder`.
+    pub fn compile(&self, root: &Path, source: &Path, folder: &Path) -> Result<Objects> {
+        self.compile_units(vec![Unit::of(Path::new(".").join(source))], root, &[], folder)
+    }
+
+    fn compile_units(
+        &self,
+        units: Vec<Unit>,
+        root: &Path,
+        flags: &[String],
+        folder: &Path,
+    ) -> Result<Objects> {
+        let has_cpp = units.iter().any(|unit| unit.language == "c++");
+        let runtime =
+            has_cpp.then(|| "-lstdc++".into()).into_iter().chain(["-lm".into()]).collect();
+        let compile = |(number, unit): (usize, Unit)| {
+            let stem = unit.source.file_stem().unwrap_or_default().display();
+            let object = folder.join(format!("{number}-{stem}.o"));
+            let mut command = self.start()?;
+            command.current_dir(root).args(flags).args(&self.flags).args(["-c", "-o"]);
+            command.arg(&object).args(["-x", unit.language]).arg(&unit.source);
+            tools::run(&mut command, unit.text.as_bytes()).map(|_| object)
+        };
+        let objects = units.into_par_iter().enumerate().with_max_len(1).map(compile);
+        Ok(Objects {
+            sources: objects.collect::<Result<_>>()?,
+            driver: None,
+            compiler: self.clone(),
+            runtime,
+        })
     }
 
     fn platform(&self) -> Result<&'static Platform> {
@@ -107,19 +139,18 @@ impl Unit {
 }
 
 impl Manifest {
-    /// Compiles a benchmark into `folder`, on rayon's threads. Nothing that the compiler makes is
+    /// Compiles the program into `folder`, on rayon's threads. Nothing that the compiler makes is
     /// cached. It runs in the folder of the sources, so paths in its flags must be absolute.
     pub fn compile(&self, compiler: &Compiler, folder: &Path) -> Result<Objects> {
-        let driver = self.benchmark().and_then(|it| it.driver.as_ref());
-        let driver = driver.ok_or("has no `[benchmark]`").about(&self.path)?;
+        let driver = self.program_driver().ok_or("has no `driver`").about(&self.path)?;
         let (root, folder) = (self.source_folder()?, std::path::absolute(folder).about(folder)?);
         fs::create_dir_all(&folder).about(&folder)?;
         let sources = self.sources(&root)?;
-        let (mut flags, mut runtime) = (self.flags().to_vec(), vec![OsString::from("-lm")]);
-        let mut units: Vec<_> = if extension(driver) == "rs" {
+        let (mut flags, mut runtime) = (self.flags().to_vec(), Vec::<OsString>::new());
+        let units: Vec<_> = if extension(driver) == "rs" {
             let rust = Rust { manifest: self, root: &root, source: &sources[0], driver, compiler };
             flags = vec!["-Wno-override-module".to_owned()];
-            runtime.splice(0..0, [rust.runtime()?.into(), "-lpthread".into(), "-ldl".into()]);
+            runtime.extend([rust.runtime()?.into(), "-lpthread".into(), "-ldl".into()]);
             rust.bitcode()?.map(Unit::of).into()
         } else {
             flags.push("-I.".to_owned());
@@ -129,28 +160,28 @@ impl Manifest {
                 let language = units[units.len() - 1].language;
                 units = vec![Unit { source: "-".into(), language, text }];
             }
-            units.push(Unit::of(driver.clone()));
+            units.push(Unit::of(driver.to_owned()));
             units
         };
-        if units.iter().any(|unit| unit.language == "c++") {
-            runtime.insert(0, "-lstdc++".into());
-        }
-        let compile = |(number, unit): (usize, Unit)| {
-            let stem = unit.source.file_stem().unwrap_or_default().display();
-            let object = folder.join(format!("{number}-{stem}.o"));
-            let mut command = compiler.start()?;
-            command.current_dir(&root).args(&flags).args(&compiler.flags).args(["-c", "-o"]);
-            command.arg(&object).args(["-x", unit.language]).arg(&unit.source);
-            tools::run(&mut command, unit.text.as_bytes()).map(|_| object)
-        };
-        let objects = units.par_drain(..).enumerate().with_max_len(1).map(compile);
-        let mut sources = objects.collect::<Result<Vec<_>>>()?;
-        let driver = sources.pop().expect("the driver is the last unit");
-        Ok(Objects { sources, driver, compiler: compiler.clone(), runtime })
+        let mut objects = compiler.compile_units(units, &root, &flags, &folder)?;
+        objects.driver = objects.sources.pop();
+        objects.runtime.splice(0..0, runtime);
+        Ok(objects)
     }
 }
 
+/// Makes a profile for `-fprofile-use` of the folder that `-fprofile-generate` has filled.
+pub fn merge_profile(raw: &Path, profile: &Path) -> Result<()> {
+    let mut command = Tool::find("llvm-profdata")?.command();
+    tools::run(command.arg("merge").arg(raw).arg("-o").arg(profile), b"").map(drop)
+}
+
 impl Objects {
+    /// The sources' objects and the driver's.
+    pub fn all(&self) -> impl Iterator<Item = &Path> {
+        self.sources.iter().chain(&self.driver).map(PathBuf::as_path)
+    }
+
     /// Links a static program with lld, through the compiler that made the objects. `flags` are
     /// that compiler's, such as `-Wl,--shuffle-sections=*=7`.
     pub fn link(&self, flags: &[String], program: &Path) -> Result<()> {
@@ -162,7 +193,7 @@ impl Objects {
             .args(flags)
             .arg("-o")
             .arg(program);
-        command.args(&self.sources).arg(&self.driver).args(&self.runtime);
+        command.args(self.all()).args(&self.runtime);
         tools::run(&mut command, b"").map(drop)
     }
 }

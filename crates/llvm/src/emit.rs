@@ -5,7 +5,6 @@ use std::process::Command;
 use ralab_mir::{Function, Inst, Module, Operand, RegFlags, Stage};
 use ralab_target::{Opcode, OpcodeFlags};
 
-use crate::cache::Key;
 use crate::error::{LlvmError, Result};
 use crate::ir::absent_functions;
 use crate::lost_state;
@@ -57,7 +56,6 @@ fn is_coalesced(module: &Module) -> bool {
 /// verify after each of its own passes too takes three times as long.
 pub struct Finish {
     platform: &'static Platform,
-    llc: Tool,
     command: Command,
     mir: String,
     has_asm_goto: bool,
@@ -103,11 +101,7 @@ impl Finish {
         command.args([NO_SCHEDULER, &start, "-x", "mir"]);
         let has_asm_goto = (module.functions.iter())
             .any(|it| it.code().any(|(_, inst)| it[inst].opcode == Opcode::INLINEASM_BR));
-        Ok(Finish { platform, llc, command, mir: lost_state::resumable_text(module), has_asm_goto })
-    }
-
-    pub fn key(&self) -> Key {
-        Key::of(&self.llc, &self.command).and(&self.mir)
+        Ok(Finish { platform, command, mir: lost_state::resumable_text(module), has_asm_goto })
     }
 
     pub fn run(mut self, format: Format) -> Result<Vec<u8>> {

@@ -8,7 +8,8 @@
 //! | A pinned package to a program, by any [`Compiler`] | [`Manifest::compile`] |
 //! | LLVM's coalescer and allocators on our functions | [`Llc`] |
 //! | MIR to assembly or an object | [`emit`] |
-//! | MIR to a program that is run and measured | [`Workload`] |
+//! | MIR to a program that is run | [`Workload`] |
+//! | Source to a program that is counted and timed | [`Compiler`], [`Program`], [`time_pair`] |
 //!
 //! Everything goes through the stock command-line tools, which are looked for on first use. What
 //! they make is kept in a cache by content, so that no large file is compiled twice.
@@ -35,20 +36,24 @@ mod outline;
 mod package;
 mod passes;
 mod platform;
+mod program;
 mod project;
 mod tables;
+mod timing;
 mod tools;
 
 pub use analysis::print_analysis;
-pub use benchmark::{Benchmark, Compiler, Objects};
+pub use benchmark::{Benchmark, Compiler, Objects, merge_profile};
 pub use cache::distrust_cache;
 pub use emit::{Format, emit};
 pub use error::LlvmError;
-pub use execute::{Execution, Workload};
+pub use execute::Workload;
 pub use import::{Import, Stop, import, is_source, suits};
 pub use manifest::Manifest;
 pub use native::Native;
 pub use passes::{Llc, Pass, PassOutput};
+pub use program::{Counts, Program, code_bytes, compare_output};
 pub use project::{Project, TranslationUnit, record_command};
 pub use tables::{extractor, follow_selected_llvm, target};
-pub use tools::{identity_of, path_of, version};
+pub use timing::{Schedule, time_pair};
+pub use tools::{identity_of, locate, path_of, version};

@@ -76,9 +76,15 @@ impl Manifest {
         &self.file.targets
     }
 
-    /// Whether it has a driver, so that it can be run from MIR.
-    pub fn has_driver(&self) -> bool {
-        self.file.driver.is_some()
+    /// The file with `main` for a build from source, if it can be run.
+    pub(crate) fn program_driver(&self) -> Option<&Path> {
+        self.benchmark().map_or(&self.file.driver, |it| &it.driver).as_deref()
+    }
+
+    /// Whether it can be built from source for a target, and run.
+    pub fn runs_on(&self, target: &str) -> bool {
+        let targets = self.benchmark().map_or(&self.file.targets, |it| &it.targets);
+        self.program_driver().is_some() && targets.iter().any(|it| it == target)
     }
 
     /// Builds the program's MIR, with the flags of `options` after its own. Returns its path in

@@ -162,6 +162,18 @@ impl Configuration {
         self.allocator = Some(allocator).filter(|it| it.name != "none");
     }
 
+    /// The command-line options that select it.
+    pub fn flags(&self) -> Vec<String> {
+        let usual = Choice::named(crate::strategies::DEFAULT_LOWERING);
+        let choices = self.choices().filter(|it| *it.1 != usual);
+        let mut flags: Vec<_> = choices.map(|(kind, it)| (kind.name(), it.to_string())).collect();
+        flags.extend(self.allocator.is_none().then(|| ("allocator", "none".to_owned())));
+        flags.extend(self.budget.regs.map(|regs| ("regs", regs.to_string())));
+        flags.extend(self.budget.reserve.iter().map(|name| ("reserve", name.clone())));
+        flags.extend((!self.lanes).then(|| ("lanes", "off".to_owned())));
+        flags.into_iter().flat_map(|(flag, value)| [format!("--{flag}"), value]).collect()
+    }
+
     /// Its name without the budget, such as `schedule + briggs + coloring`.
     pub fn label(&self) -> String {
         let is_default = |&(kind, choice): &(Kind, &Choice)| {

@@ -198,6 +198,10 @@ impl Pipeline {
         if self.has(Kind::Allocator) && !trial.is_allocated() {
             return Err(Failure::new(Status::Wrong, "the allocator left a virtual register"));
         }
+        let given = trial.budgeted.as_ref().filter(|_| self.has(Kind::Allocator));
+        if let Some(breach) = given.and_then(|it| ralab_check::budget_breach(it, &trial.output)) {
+            return Err(Failure::new(Status::Wrong, breach));
+        }
         let detail = match ralab_check::check(&trial.input, &trial.output) {
             Verdict::Right => return Ok(()),
             Verdict::Wrong(diagnosis) => diagnosis.to_string(),

@@ -37,6 +37,8 @@ pub struct Trial {
     pub flow: FlowCache,
     /// The register classes that the allocator is to take, if not all. The others stay virtual.
     pub round: Option<Arc<[Class]>>,
+    /// Under a budget: the function as the allocator gets it, which the budget is checked against.
+    pub(crate) budgeted: Option<Arc<Function>>,
     /// The IR of its module, for strategies that work per file.
     pub(crate) ir: Arc<str>,
 }
@@ -71,6 +73,7 @@ impl Trial {
             spilling_bound: None,
             flow: FlowCache::default(),
             round: None,
+            budgeted: None,
             ir: Arc::default(),
         }
     }
@@ -96,6 +99,7 @@ impl Trial {
             Arc::make_mut(&mut self.output).machine =
                 self.input.machine.with_budget(budget.clone());
         }
+        self.budgeted = (*budget != Budget::default()).then(|| self.output.clone());
     }
 
     /// Ends its way. The step that failed may have left the function half edited.
@@ -130,6 +134,14 @@ impl Trial {
     }
 
     pub(crate) fn note(&mut self, kind: Kind, findings: Findings, elapsed: Duration) {
+        if let Some(budgeted) = self.budgeted.as_mut().filter(|_| kind != Kind::Allocator) {
+            // A step cannot lift the budget by changing the machine.
+            let machine = budgeted.machine;
+            *budgeted = self.output.clone();
+            if !std::ptr::eq(budgeted.machine, machine) {
+                Arc::make_mut(budgeted).machine = machine;
+            }
+        }
         self.times.liveness_ms += milliseconds(findings.liveness);
         let own = milliseconds(elapsed.saturating_sub(findings.liveness));
         match kind {

@@ -1,6 +1,7 @@
 // ralab's passes, and their places in LLVM's pipeline:
 //
-//     two-address > Coalesce > Separate > ... > { Allocate > greedy > rewriter > Inspect }...
+//     two-address > Coalesce > Separate > ... > { Allocate > greedy > rewriter > Inspect }... >
+//     Count
 //
 // They copy a function out and apply the answer. Every decision is the server's.
 
@@ -195,6 +196,44 @@ public:
   }
 };
 
+/// Counts what is about to be printed, where no later pass can add or remove anything.
+class Count : public MachineFunctionPass {
+public:
+  static inline char ID = 0;
+
+  Count() : MachineFunctionPass(ID) {}
+
+  void getAnalysisUsage(AnalysisUsage &AU) const override {
+    AU.addRequired<Session>();
+    AU.addRequired<MachineBlockFrequencyInfoWrapperPass>();
+    AU.setPreservesAll();
+    MachineFunctionPass::getAnalysisUsage(AU);
+  }
+
+  bool runOnMachineFunction(MachineFunction &MF) override {
+    const auto &Frequencies = getAnalysis<MachineBlockFrequencyInfoWrapperPass>().getMBFI();
+    double Instructions = 0, Loads = 0, Stores = 0, Jumps = 0;
+    for (const MachineBasicBlock &MBB : MF) {
+      double Weight = Frequencies.getBlockFreqRelativeToEntryBlock(&MBB);
+      for (const MachineInstr &MI : MBB.instrs()) {
+        if (MI.isMetaInstruction() || MI.isBundle())
+          continue;
+        Instructions += Weight;
+        Loads += MI.mayLoad(MachineInstr::IgnoreBundle) ? Weight : 0;
+        Stores += MI.mayStore(MachineInstr::IgnoreBundle) ? Weight : 0;
+      }
+      // A jump is a branch that is taken: any way out but falling through.
+      for (auto It = MBB.succ_begin(); It != MBB.succ_end(); ++It)
+        if (!MBB.isLayoutSuccessor(*It) && !(*It)->isEHPad())
+          Jumps += Weight * MBB.getSuccProbability(It).getNumerator() /
+                   BranchProbability::getDenominator();
+    }
+    getAnalysis<Session>().Counted[MF.getName()] = {Instructions, Loads, Stores, Jumps};
+    return false;
+  }
+};
+
+RegisterPass<Count> CountInfo("ralab-count", "ralab count");
 RegisterPass<Session> SessionInfo("ralab-session", "ralab session", false, true);
 RegisterPass<Inspect> InspectInfo("ralab-inspect", "ralab check");
 
@@ -235,6 +274,8 @@ void insertPasses(TargetMachine &TM, PassManagerBase &Passes, TargetPassConfig *
     }
   }
   Config->insertPass(&VirtRegRewriterID, &Inspect::ID);
+  if (const PassInfo *Last = PassRegistry::getPassRegistry()->getPassInfo(Plan->LastPass))
+    Config->insertPass(Last->getTypeInfo(), &Count::ID);
 }
 
 RegisterTargetPassConfigCallback Callback(insertPasses);

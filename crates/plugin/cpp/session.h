@@ -23,6 +23,8 @@ struct RoundPlan {
 struct Plan {
   bool ReplacesCoalescer = false;
   std::vector<RoundPlan> Rounds;
+  /// The last pass before the assembly printer, if functions are to be counted after it.
+  std::string LastPass;
   /// Values for LLVM's command-line options.
   std::vector<std::pair<std::string, std::string>> Options;
 };
@@ -100,6 +102,16 @@ public:
 
   /// A wrong result fails the compilation only now, so that every function has been checked.
   bool doFinalization(Module &M) override {
+    if (!Counted.empty()) {
+      Writer Out(Sent, Request::Finish);
+      Out.number(Counted.size());
+      for (const auto &Function : Counted) {
+        Out.text(Function.first());
+        for (double Count : Function.second)
+          Out.number(bit_cast<uint64_t>(Count));
+      }
+      ask(Out);
+    }
     Process.reset();
     if (WrongFunctions)
       Error = "ralab: " + std::to_string(WrongFunctions) + " function(s) came out wrong";
@@ -112,6 +124,8 @@ public:
   Numbering Numbers;
   /// The blocks that an allocator has put at the end of this function.
   std::vector<MachineBasicBlock *> OutOfLine;
+  /// By function, its weighted instructions, loads, stores and jumps after LLVM's last pass.
+  StringMap<std::array<double, 4>> Counted;
 
 private:
   std::optional<Plan> start() {
@@ -133,9 +147,10 @@ private:
         Text = In.text();
       return Texts;
     };
-    Plan Plan{In.number() != 0, {}, {}};
+    Plan Plan{In.number() != 0, {}, {}, {}};
     for (unsigned Left = In.count(); Left; --Left)
       Plan.Rounds.push_back({Texts(), Texts()});
+    Plan.LastPass = In.text();
     for (unsigned Left = In.count(); Left; --Left)
       Plan.Options.push_back({In.text(), In.text()});
     return In.Fault.empty() ? std::optional(Plan) : std::nullopt;

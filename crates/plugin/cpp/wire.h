@@ -14,7 +14,7 @@ using namespace llvm;
 
 constexpr unsigned ProtocolVersion = 1;
 
-enum class Request { Hello, Offer, Held, Done };
+enum class Request { Hello, Offer, Held, Done, Finish };
 enum class Reply { Keep, Edit, Decline };
 enum class OperandTag { Register, NoRegister, Immediate, Block, Stack, Mask, SubReg, Opaque };
 

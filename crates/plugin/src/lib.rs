@@ -14,6 +14,7 @@
 //! | `Offer` a function | Before the coalescer, and before each round of greedy | `Edit` it into this checked result; `Keep` it, for LLVM's own pass to work on; or `Decline` it for good |
 //! | `Held` | After the edit or LLVM's pass, and after the rewriter | None: it is checked |
 //! | `Done` | The function has no virtual registers left | Whether it came out wrong |
+//! | `Finish` | The module is printed | None: it brings the counts after LLVM's last pass, for the log |
 //!
 //! This crate must never know which strategy runs: it is given [`Halves`] of a pipeline.
 //!

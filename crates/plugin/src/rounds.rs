@@ -37,3 +37,8 @@ pub(crate) fn rounds(target: &Target, is_greedy: bool) -> Option<Vec<Round>> {
         _ => return None,
     })
 }
+
+/// The last pass before the assembly printer.
+pub(crate) fn last_pass(target: &Target) -> &'static str {
+    if target.name() == "armv7" { "arm-low-overhead-loops" } else { "unpack-mi-bundles" }
+}

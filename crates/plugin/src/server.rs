@@ -10,10 +10,10 @@ use ralab_mir::Function;
 use ralab_pipeline::{Failure, Pipeline, Status, Times, Trial, without_panic};
 
 use crate::answer::{Answer, obstacle};
-use crate::log::{By, Line, Log};
+use crate::log::{By, FinalCounts, Line, Log};
 use crate::names::{Received, Sent, definitions};
 use crate::receive;
-use crate::rounds::{Round, rounds};
+use crate::rounds::{Round, last_pass, rounds};
 use crate::same::is_same;
 use crate::wire::{self, Decoded, Reader, VERSION, Writer};
 
@@ -21,6 +21,7 @@ const HELLO: u64 = 0;
 const OFFER: u64 = 1;
 const HELD: u64 = 2;
 const DONE: u64 = 3;
+const FINISH: u64 = 4;
 
 const KEEP: u8 = 0;
 const EDIT: u8 = 1;
@@ -64,6 +65,10 @@ pub fn serve(
         let reply = match server.request(&mut Reader(&message)).map_err(malformed)? {
             Request::Replied(reply) => reply,
             Request::Done { function, file } => server.done(&function, &file)?,
+            Request::Finish(counts) => {
+                server.log.take().map(|log| log.finish(&counts)).transpose()?;
+                Writer::default()
+            }
         };
         wire::send(connection, &server.sent.message(reply))?;
     }
@@ -111,6 +116,7 @@ struct Progress {
 enum Request {
     Replied(Writer),
     Done { function: String, file: String },
+    Finish(FinalCounts),
 }
 
 impl TargetFacts {
@@ -158,6 +164,8 @@ impl Server<'_> {
             out.texts(round.anchors.iter().copied());
             out.texts(round.classes.iter().map(|&class| facts.names.target.class_name(class)));
         }
+        let counted = self.machine.as_ref().ok().filter(|_| self.log.is_some());
+        out.text(counted.map_or("", |facts| last_pass(facts.names.target)));
         out.index(self.halves.llvm_options.len());
         for (name, value) in &self.halves.llvm_options {
             out.text(name);
@@ -192,6 +200,16 @@ impl Server<'_> {
                     self.current.decline(Failure::new(Status::Panic, trouble));
                 }
                 Ok(Request::Done { function, file })
+            }
+            FINISH => {
+                let counts = reader.list(|it| {
+                    let (name, mut counts) = (it.text()?.into_owned(), [0.0; 4]);
+                    counts.iter_mut().try_for_each(|count| {
+                        it.number().map(|bits| *count = f64::from_bits(bits))
+                    })?;
+                    Ok((name, counts))
+                })?;
+                Ok(Request::Finish(counts.into_iter().collect()))
             }
             other => Err(format!("there is no request {other}")),
         }

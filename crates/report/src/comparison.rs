@@ -144,7 +144,7 @@ impl<'a> Comparison<'a> {
 
     /// How many of the programs that a line built did not run right.
     pub fn failed_programs(&self, line: &Line<'_>) -> usize {
-        let own = self.results.programs.iter().filter(|row| row.configuration == line.index);
+        let own = self.results.programs.iter().filter(|row| row.configuration == Some(line.index));
         own.filter(|row| row.status.is_failure()).count()
     }
 }

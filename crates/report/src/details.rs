@@ -1,13 +1,13 @@
-//! The tables that only some experiments have: gaps to the optimum, programs run, and failures.
+//! The tables that only some experiments have: gaps to the optimum, and failures.
 
 use indexmap::IndexSet;
 use ralab_experiment::statistics::Problem;
-use ralab_experiment::{Execution, ProgramRow, Results};
+use ralab_experiment::{Configuration, Results};
 
 use crate::comparison::{Comparison, Line};
 use crate::number::counted;
 use crate::table::{Cell, Row, Table};
-use crate::{Report, summary};
+use crate::summary;
 
 /// A table for each solver in a comparison.
 pub(crate) fn gaps(comparison: &Comparison<'_>) -> Vec<Table> {
@@ -86,69 +86,30 @@ fn gap_table(comparison: &Comparison<'_>, problem: Problem, solver: &Line<'_>) -
     (!bounds.is_empty()).then_some(table)
 }
 
-/// For each budget, the programs that were run.
-pub(crate) fn programs(report: &Report<'_>) -> Vec<Table> {
-    let tables = report.overall.iter().map(program_table);
-    tables.filter(|table| !table.rows.is_empty()).collect()
-}
-
-fn program_table(comparison: &Comparison<'_>) -> Table {
-    const QUANTITIES: [fn(Execution) -> Option<u64>; 3] =
-        [|it| Some(it.code_bytes), |it| it.instructions, |it| it.data_references];
-    let (results, baseline) = (comparison.results, comparison.baseline());
-    let title = format!("Programs run, against {}, with {}", baseline.label, comparison.setting());
-    let columns = [
-        "Target",
-        "Program",
-        "Configuration",
-        "Code bytes",
-        "Ratio",
-        "Instructions",
-        "Ratio",
-        "Data references",
-        "Ratio",
-        "Status",
-    ];
-    let mut table = Table::new(title, columns);
-    for rows in results.programs.chunk_by(|a, b| a.input == b.input) {
-        let row_of = |line: &Line<'_>| rows.iter().find(|row| row.configuration == line.index);
-        for (line, row) in comparison.lines.iter().filter_map(|line| Some((line, row_of(line)?))) {
-            let input = &results.inputs[row.input];
-            let mut cells = [&input.target, &input.program, &line.label].map(Cell::text).to_vec();
-            for quantity in QUANTITIES {
-                let value = |row: &ProgramRow| row.execution.and_then(quantity).map(|it| it as f64);
-                let ratio = value(row).zip(row_of(baseline).and_then(value)).map(|(a, b)| a / b);
-                cells.extend([Cell::amount(value(row)), Cell::ratio(ratio)]);
-            }
-            cells.push(Cell::text(row.status.name()));
-            let has_failed = row.status.is_failure();
-            table.rows.push(Row { cells, is_baseline: line.is_baseline, has_failed });
-        }
-    }
-    table
-}
-
 /// The first `limit` rows that failed, if any did.
 pub(crate) fn failures(results: &Results, limit: usize) -> Option<Table> {
-    let functions = results
-        .rows
-        .iter()
-        .map(|it| (it.status, it.input, it.configuration, it.function.as_str(), &it.detail));
-    let programs = results
-        .programs
-        .iter()
-        .map(|it| (it.status, it.input, it.configuration, "(the program)", &it.detail));
-    let mut failed: Vec<_> = functions.chain(programs).filter(|it| it.0.is_failure()).collect();
+    let label = |it: &Configuration| format!("{}, with {}", it.label(), it.budget);
+    let functions = results.rows.iter().filter(|it| it.status.is_failure()).map(|it| {
+        (
+            it.status,
+            it.input,
+            label(&results.configurations[it.configuration]),
+            it.function.as_str(),
+            &it.detail,
+        )
+    });
+    let programs = results.programs.iter().filter(|it| it.status.is_failure()).map(|it| {
+        (it.status, it.input, crate::programs::label(results, it), "(the program)", &it.detail)
+    });
+    let mut failed: Vec<_> = functions.chain(programs).collect();
     failed.sort_by_key(|it| it.0);
     let shown =
         if failed.len() > limit { format!("; these are the first {limit}") } else { String::new() };
     let title = format!("{} failed{shown}", counted(failed.len(), "row"));
     let mut table = Table::new(title, ["Status", "File", "Function", "Configuration", "Cause"]);
-    for &(status, input, configuration, function, detail) in failed.iter().take(limit) {
-        let configuration = &results.configurations[configuration];
-        let label = format!("{}, with {}", configuration.label(), configuration.budget);
+    for &(status, input, ref label, function, detail) in failed.iter().take(limit) {
         let cause = detail.lines().next().unwrap_or_default();
-        let cells = [status.name(), &results.inputs[input].file, function, &label, cause];
+        let cells = [status.name(), &results.inputs[input].file, function, label, cause];
         table.rows.push(Row { has_failed: true, ..Row::plain(cells.map(Cell::text).into()) });
     }
     (!failed.is_empty()).then_some(table)

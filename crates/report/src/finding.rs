@@ -40,7 +40,8 @@ impl Highlight<'_> {
 impl<'a> Report<'a> {
     /// The largest wins, from the largest down, and then the largest losses.
     pub(crate) fn highlights(&self) -> Vec<Highlight<'a>> {
-        let pairs = self.overall[0].subject().map_or(&[][..], |line| &line.pairs);
+        let pairs =
+            self.overall.first().and_then(Comparison::subject).map_or(&[][..], |line| &line.pairs);
         let highlight = |pair: &Pair<'a>| {
             let values = pair.values(self.results.measure);
             Highlight { subject: pair.subject, baseline: pair.baseline, values }
@@ -55,7 +56,8 @@ impl<'a> Report<'a> {
 
     /// The finding, a sentence or two to an item. The last says whether the rows can be trusted.
     pub(crate) fn finding(&self) -> Vec<String> {
-        let mut sentences: Vec<_> = self.overall.iter().filter_map(verdict).collect();
+        let mut sentences = self.programs.finding();
+        sentences.extend(self.overall.iter().filter_map(verdict));
         if let Some(shard) = self.results.shard {
             sentences.insert(0, format!("These rows are only shard {shard} of the experiment."));
         }
@@ -69,6 +71,7 @@ impl<'a> Report<'a> {
             |accept: fn(Status) -> bool| rows.iter().filter(|row| accept(row.status)).count();
         let (all, right) = (counted(rows.len(), "row"), with(|it| it == Status::Ok));
         let mut text = match right == rows.len() {
+            true if rows.is_empty() => String::new(),
             true => format!("All {all} are checked and right."),
             false => format!("Of {all}, {} are checked and right.", amount(right as f64)),
         };
@@ -83,9 +86,9 @@ impl<'a> Report<'a> {
             text += &format!(" {} {remark}.", amount(count as f64));
         }
         if !programs.is_empty() {
-            text += &format!(" {ran} of {} ran right.", counted(programs.len(), "program"));
+            text += &format!(" {ran} of {} ran right.", counted(programs.len(), "build"));
         }
-        text
+        text.trim_start().to_owned()
     }
 }
 

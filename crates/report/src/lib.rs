@@ -14,6 +14,7 @@ mod finding;
 mod number;
 mod page;
 mod plots;
+mod programs;
 mod summary;
 mod table;
 mod view;
@@ -26,6 +27,7 @@ use rayon::prelude::*;
 
 use crate::comparison::Comparison;
 pub use crate::finding::Highlight;
+use crate::programs::Programs;
 pub use crate::summary::measures_as_text;
 use crate::table::Table;
 pub use crate::view::view;
@@ -36,24 +38,28 @@ pub type DrawView<'a> = dyn Fn(&Highlight<'_>) -> Result<String, Error> + Sync +
 /// The comparisons of one experiment.
 pub struct Report<'a> {
     results: &'a Results,
-    /// One for each budget, over the whole corpus. The first has the experiment's baseline.
+    /// One for each budget, over the whole corpus. The first has the experiment's baseline. There
+    /// are none if programs were only built and run.
     overall: Vec<Comparison<'a>>,
     /// For each budget, one for each target.
     by_target: Vec<Vec<Comparison<'a>>>,
     /// For each budget, one for each program.
     by_program: Vec<Vec<Comparison<'a>>>,
+    programs: Programs<'a>,
 }
 
 impl<'a> Report<'a> {
     /// Works out the statistics.
     pub fn new(results: &'a Results) -> Report<'a> {
-        let groups = ralab_experiment::statistics::groups(results);
+        let mut groups = ralab_experiment::statistics::groups(results);
+        groups.retain(|_| !results.rows.is_empty() || results.programs.is_empty());
         let split = |key| groups.iter().map(|it| Comparison::split(results, it, key)).collect();
         Report {
             results,
             overall: groups.iter().map(|group| Comparison::overall(results, group)).collect(),
             by_target: split(|input| &input.target),
             by_program: split(|input| &input.program),
+            programs: Programs::new(results),
         }
     }
 
@@ -61,7 +67,7 @@ impl<'a> Report<'a> {
     pub fn as_text(&self) -> String {
         let mut tables: Vec<_> = self.overall.iter().map(summary::in_brief).collect();
         tables
-            .extend(details::programs(self).into_iter().chain(details::failures(self.results, 10)));
+            .extend(self.programs.summary().into_iter().chain(details::failures(self.results, 10)));
         let tables: Vec<_> = tables.iter().map(Table::as_text).collect();
         format!("{}\n{}\n", tables.join("\n"), self.finding().join("\n"))
     }
@@ -93,12 +99,13 @@ impl<'a> Report<'a> {
     }
 
     fn main_tables(&self) -> Vec<Table> {
-        let mut tables: Vec<_> = self.overall.iter().map(summary::ratios).collect();
+        let mut tables = Vec::from_iter(self.programs.summary());
+        tables.extend(self.overall.iter().map(summary::ratios));
         tables.extend(details::failures(self.results, 100));
         tables.extend(self.by_target.iter().filter_map(|it| summary::by_part(it, "Target")));
         tables.extend(self.overall.iter().map(summary::totals));
         tables.extend(self.overall.iter().flat_map(details::gaps));
-        tables.extend(details::programs(self));
+        tables.extend(self.programs.details().into_iter().chain(self.programs.predictions()));
         tables
     }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use askama::Template;
-use ralab_experiment::{Configuration, Error, Results, shell_word};
+use ralab_experiment::{Error, Results, shell_word};
 
 use crate::plots::Figure;
 use crate::table::{Table, markdown as escaped};
@@ -46,7 +46,7 @@ pub(crate) fn html(
     highlights: &[Highlight<'_>],
     folder: &Path,
 ) -> Result<String, Error> {
-    let (results, main) = (report.results, &report.overall[0]);
+    let (results, main) = (report.results, report.overall.first());
     let extremes = |are_wins: bool| {
         let chosen = highlights.iter().filter(|it| (it.ratio() < 1.0) == are_wins);
         chosen.map(|it| extreme(results, it, folder)).collect()
@@ -56,10 +56,12 @@ pub(crate) fn html(
         results,
         finding: report.finding(),
         content,
-        open_tables: report.overall.len() + usize::from(has_failure_table),
-        subject: main.subject().map_or("", |line| &line.label),
-        baseline: &main.baseline().label,
-        setting: main.setting(),
+        open_tables: report.overall.len()
+            + usize::from(has_failure_table)
+            + usize::from(!results.programs.is_empty()),
+        subject: main.and_then(|it| it.subject()).map_or("", |line| &line.label),
+        baseline: main.map_or("", |it| &it.baseline().label),
+        setting: main.map(|it| it.setting()).unwrap_or_default(),
         extremes: [("wins", extremes(true)), ("losses", extremes(false))],
     };
     page.render().map_err(Error::new)
@@ -70,7 +72,7 @@ fn extreme<'a>(results: &'a Results, highlight: &Highlight<'a>, folder: &Path) -
         (&results.inputs[highlight.subject.input].file, &highlight.subject.function);
     let mut words = ["ralab", "view", file, "--function", function].map(str::to_owned).to_vec();
     words.extend(results.provenance.path.iter().flat_map(|it| ["--experiment".into(), it.clone()]));
-    words.extend(flags(&results.configurations[highlight.subject.configuration]));
+    words.extend(results.configurations[highlight.subject.configuration].flags());
     words.extend([
         "--against".into(),
         results.configurations[highlight.baseline.configuration].label(),
@@ -87,18 +89,6 @@ fn extreme<'a>(results: &'a Results, highlight: &Highlight<'a>, folder: &Path) -
         page: Some(highlight.page()).filter(|page| folder.join(page).is_file()),
         command: words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" "),
     }
-}
-
-/// The options that select a configuration.
-fn flags(configuration: &Configuration) -> Vec<String> {
-    let usual = Configuration::default();
-    let choices = configuration.choices().filter(|it| *it.1 != usual.lowering);
-    let mut flags: Vec<_> = choices.map(|(kind, it)| (kind.name(), it.to_string())).collect();
-    flags.extend(configuration.allocator.is_none().then(|| ("allocator", "none".to_owned())));
-    flags.extend(configuration.budget.regs.map(|regs| ("regs", regs.to_string())));
-    flags.extend(configuration.budget.reserve.iter().map(|name| ("reserve", name.clone())));
-    flags.extend((!configuration.lanes).then(|| ("lanes", "off".to_owned())));
-    flags.into_iter().flat_map(|(flag, value)| [format!("--{flag}"), value]).collect()
 }
 
 pub(crate) fn markdown(report: &Report<'_>, tables: &[Table], figures: &[Figure]) -> String {

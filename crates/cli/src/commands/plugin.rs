@@ -1,7 +1,7 @@
 //! `ralab plugin`, and the server that the plug-in starts.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Parser;
 use ralab_experiment::{Kind, Registry, llvm_pass};
@@ -34,6 +34,12 @@ struct Flags {
     /// Do not check the results
     #[arg(long)]
     no_check: bool,
+    /// The seed, as an experiment gives it
+    #[arg(long, hide = true, default_value_t = 0)]
+    seed: u64,
+    /// Where the paths among parameters start, likewise
+    #[arg(long, hide = true)]
+    folder: Option<PathBuf>,
 }
 
 pub fn run(arguments: Arguments, registry: &Registry) -> Fallible {
@@ -71,9 +77,10 @@ pub(super) fn halves(registry: &Registry) -> Fallible<Halves> {
     })?;
     let configuration = flags.strategies.configuration();
     let mut whole = registry
-        .pipeline(&configuration, Path::new(""))
+        .pipeline(&configuration, &flags.folder.unwrap_or_default())
         .map_err(|it| format!("RALAB_FLAGS: {it}"))?;
     whole.check = !flags.no_check;
+    whole.settings.seed = flags.seed;
     if let Some(step) = whole
         .steps
         .iter()

@@ -3,6 +3,7 @@
 //! These tests are ignored by default. Run them with `cargo test --workspace -- --ignored`.
 
 mod driver;
+mod experiments;
 mod objects;
 mod programs;
 

@@ -63,24 +63,3 @@ fn llvm_keeps_to_the_budget_and_fails_function_by_function() {
         "{statuses:?}"
     );
 }
-
-#[test]
-#[ignore = "needs LLVM 22"]
-fn a_run_is_measured_and_a_wrong_output_is_caught() {
-    let workload = Workload::new(Some(dataset("builtin/drivers/hash.c")));
-    let expected = workload.expected_output(&hash("x86-64")).unwrap();
-    let measure = |regs, expected: &[u8]| {
-        let greedy = configuration(Some("llvm-coalescer"), Some("llvm-greedy"), regs);
-        workload.measure(&transform(&hash("x86-64"), &greedy).unwrap(), expected)
-    };
-    let [roomy, tight] = [None, Some(6)].map(|regs| measure(regs, &expected).unwrap());
-    assert!(tight.code_bytes > roomy.code_bytes);
-    if cfg!(target_arch = "x86_64") {
-        assert!(
-            tight.instructions > roomy.instructions
-                && tight.data_references > roomy.data_references
-        );
-    }
-    assert_eq!(measure(None, &expected).unwrap(), roomy);
-    assert!(measure(None, b"other").unwrap_err().to_string().contains("line 1"));
-}

@@ -42,7 +42,7 @@ pub(super) fn inputs(path: &str, targets: &[String]) -> Option<Result<Vec<Input>
         file: format!("builtin/{target}/{program}.mir.zst"),
         program: program.to_owned(),
         content: Content::Embedded(bytes),
-        executor: None,
+        source: None,
     };
     Some(Ok(files.into_iter().map(input).collect()))
 }

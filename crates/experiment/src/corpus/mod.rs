@@ -12,7 +12,8 @@ use ralab_mir::Module;
 use ralab_syntax::ReadOptions;
 use ralab_target::Target;
 
-use crate::{Error, Execution, Failure};
+use crate::Error;
+use crate::programs::Source;
 
 /// One item of an experiment's `corpus`.
 pub(crate) struct CorpusEntry {
@@ -33,8 +34,8 @@ pub(crate) struct Input {
     /// The program that it belongs to.
     pub program: String,
     pub content: Content,
-    /// Builds and runs the program, if it can be run.
-    pub executor: Option<Box<dyn Executor>>,
+    /// What to build it from, if it can be run.
+    pub source: Option<Source>,
 }
 
 pub(crate) enum Content {
@@ -42,12 +43,6 @@ pub(crate) enum Content {
     Embedded(&'static [u8]),
     /// A file on disk, which may have to be made first.
     OnDisk(Box<dyn Fn() -> Result<PathBuf, Error> + Send + Sync>),
-}
-
-pub(crate) trait Executor: Send + Sync {
-    /// A hash of all that a run depends on beside the module.
-    fn identity(&self) -> Result<String, Failure>;
-    fn run(&self, module: &Module) -> Result<Execution, Failure>;
 }
 
 impl Input {
@@ -100,7 +95,7 @@ pub(crate) fn inputs(
             return Err(Error::in_file(file, "is not compiled, so it takes no `flags` or `stage`"));
         }
         let content = Content::OnDisk(Box::new(move || Ok(path.clone())));
-        inputs.push(Input { program: program_of(&file), file, content, executor: None });
+        inputs.push(Input { program: program_of(&file), file, content, source: None });
     }
     Ok(inputs)
 }

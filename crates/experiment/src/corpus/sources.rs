@@ -1,30 +1,13 @@
 //! Source files and manifests in a corpus. They are compiled when their turn comes.
 
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::path::Path;
 
-use ralab_llvm::{Import, LlvmError, Manifest, Project, Workload};
-use ralab_mir::Module;
-use ralab_syntax::ReadOptions;
+use ralab_llvm::{Import, Manifest, Project};
 use ralab_target::Target;
 
-use super::{Content, CorpusEntry, Executor, Input, program_of};
-use crate::strategies::llvm_failure;
-use crate::{Error, Execution, Failure, Status};
-
-/// One program for one target.
-struct Build {
-    path: PathBuf,
-    manifest: Option<Manifest>,
-    options: Import,
-    reference: OnceLock<Reference>,
-}
-
-/// What is known from LLVM's own build.
-struct Reference {
-    workload: Workload,
-    output: Vec<u8>,
-}
+use super::{Content, CorpusEntry, Input, program_of};
+use crate::Error;
+use crate::programs::Source;
 
 /// Whether the file must be compiled to give MIR.
 pub(super) fn is_compiled(path: &Path) -> bool {
@@ -72,7 +55,7 @@ pub(super) fn inputs(
                     file: name,
                     program: project_name(file),
                     content,
-                    executor: None,
+                    source: None,
                 });
             }
         }
@@ -80,17 +63,23 @@ pub(super) fn inputs(
     }
     let input = |target: Option<&'static Target>| {
         let (options, name) = variant(file, target);
-        let can_run = manifest.as_ref().is_none_or(Manifest::has_driver);
-        let (path, manifest) =
-            (path.strip_prefix(folder).unwrap_or(path).to_owned(), manifest.clone());
-        let build = Arc::new(Build { path, manifest, options, reference: OnceLock::new() });
-        let runner = build.clone();
-        Input {
-            file: name,
-            program: program_of(file),
-            content: Content::OnDisk(Box::new(move || build.mir().map_err(Error::new))),
-            executor: can_run.then(|| Box::new(runner) as Box<dyn Executor>),
-        }
+        let path = path.strip_prefix(folder).unwrap_or(path).to_owned();
+        let can_run =
+            manifest.as_ref().zip(target).is_none_or(|(it, target)| it.runs_on(target.name()));
+        let source = can_run.then(|| Source {
+            path: path.clone(),
+            manifest: manifest.clone(),
+            folder: Path::new(".").join(folder),
+            flags: entry.flags.clone(),
+            target,
+        });
+        let manifest = manifest.clone();
+        let mir = move || match &manifest {
+            Some(manifest) => manifest.import(&options),
+            None => ralab_llvm::import(std::slice::from_ref(&path), &options),
+        };
+        let content = Content::OnDisk(Box::new(move || mir().map_err(Error::new)));
+        Input { file: name, program: program_of(file), content, source }
     };
     Ok(targets(path, manifest.as_ref(), wanted).into_iter().map(input).collect())
 }
@@ -116,59 +105,5 @@ fn targets(
     match wanted.iter().filter_map(load).map(suited).collect::<Option<Vec<_>>>() {
         Some(targets) if !wanted.is_empty() => targets.into_iter().flatten().collect(),
         _ => vec![None],
-    }
-}
-
-impl Build {
-    fn mir(&self) -> Result<PathBuf, LlvmError> {
-        match &self.manifest {
-            Some(manifest) => manifest.import(&self.options),
-            None => ralab_llvm::import(std::slice::from_ref(&self.path), &self.options),
-        }
-    }
-
-    fn workload(&self) -> Result<Workload, Failure> {
-        self.manifest
-            .as_ref()
-            .map_or(Ok(Workload::default()), Manifest::workload)
-            .map_err(llvm_failure)
-    }
-
-    fn build_reference(&self) -> Result<Reference, Failure> {
-        let original =
-            ralab_syntax::read_file(self.mir().map_err(llvm_failure)?, &ReadOptions::default())
-                .map_err(|cause| Failure::new(Status::Panic, cause))?;
-        let workload = self.workload()?;
-        if workload.driver.is_none() && original.functions.iter().all(|it| it.name != "main") {
-            return Err(Failure::new(
-                Status::Unsupported,
-                "it has no `main`, and no manifest with a driver",
-            ));
-        }
-        let output = workload.expected_output(&original).map_err(llvm_failure)?;
-        Ok(Reference { workload, output })
-    }
-}
-
-impl Executor for Arc<Build> {
-    fn identity(&self) -> Result<String, Failure> {
-        self.workload()?.identity(self.options.target).map_err(llvm_failure)
-    }
-
-    fn run(&self, module: &Module) -> Result<Execution, Failure> {
-        let reference = match self.reference.get() {
-            Some(reference) => reference,
-            None => {
-                let reference = self.build_reference()?;
-                self.reference.get_or_init(|| reference)
-            }
-        };
-        let measured =
-            reference.workload.measure(module, &reference.output).map_err(llvm_failure)?;
-        Ok(Execution {
-            code_bytes: measured.code_bytes,
-            instructions: measured.instructions,
-            data_references: measured.data_references,
-        })
     }
 }

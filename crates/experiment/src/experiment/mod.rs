@@ -1,5 +1,6 @@
 //! An experiment file: which functions, under which configurations, against which baseline.
 
+mod execute;
 mod matrix;
 mod node;
 
@@ -14,6 +15,7 @@ use ralab_target::Target;
 use self::matrix::MatrixReader;
 use self::node::{Node, Source};
 use crate::corpus::{self, CorpusEntry, Input};
+use crate::programs::Execute;
 use crate::{Configuration, Driver, Error, Measure, Registry, unknown};
 
 /// The version of the experiment file. A later ralab reads every earlier one.
@@ -63,7 +65,7 @@ pub struct Experiment {
     pub(crate) seed: u64,
     time_limit: Option<Duration>,
     pub(crate) recorded: bool,
-    pub(crate) execute: bool,
+    pub(crate) execute: Option<Execute>,
 }
 
 impl Experiment {
@@ -101,7 +103,7 @@ impl Experiment {
         let corpus = root.get("corpus").ok_or_else(|| root.error("there is no `corpus`"))?;
 
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        let experiment = Experiment {
+        Ok(Experiment {
             path: path.to_owned(),
             text: text.to_owned(),
             is_builtin: false,
@@ -123,12 +125,8 @@ impl Experiment {
             seed: root.optional("seed", Node::number)?.unwrap_or(0),
             time_limit: root.optional("time_limit", seconds)?,
             recorded: root.optional("recorded", Node::switch)?.unwrap_or(false),
-            execute: root.optional("execute", Node::switch)?.unwrap_or(false),
-        };
-        match root.get("functions").or(root.get("exclude")).filter(|_| experiment.execute) {
-            Some(filter) => Err(filter.error("`execute` needs every function of a program")),
-            None => Ok(experiment),
-        }
+            execute: root.optional("execute", |it| execute::read(it, folder))?.flatten(),
+        })
     }
 
     /// What it runs for a configuration.
@@ -172,11 +170,21 @@ impl Experiment {
         self.functions.as_ref().is_none_or(any) && !any(&self.exclude)
     }
 
+    pub(crate) fn takes_no_function(&self) -> bool {
+        self.functions.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    /// Whether the matrix has a configuration for a target.
+    pub(crate) fn applies(&self, configuration: usize, target: &Target) -> bool {
+        let targets = &self.limited_to[configuration];
+        targets.is_empty() || targets.iter().any(|it| it == target.name())
+    }
+
     pub(crate) fn given_path(&self) -> Option<String> {
         (!self.is_builtin).then(|| self.path.to_string_lossy().into_owned())
     }
 
-    fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Bound, Choice, Measure, Results, Row};
+use crate::{Bound, Choice, Execution, Measure, Results, Row, TimeRatio};
 
 const CONTEXT: [&str; 10] = [
     "target",
@@ -48,22 +48,51 @@ pub(super) fn rows(results: &Results) -> csv::Result<Vec<u8>> {
     table(header, results.rows.iter().map(|row| record(results, row, &banks)))
 }
 
-/// `programs.csv`.
-pub(super) fn programs(results: &Results) -> csv::Result<Vec<u8>> {
-    let measures = ["status", "code_bytes", "executed_instructions", "data_references", "detail"];
-    let header = CONTEXT.into_iter().chain(measures).map(str::to_owned).collect();
-    let records = results.programs.iter().map(|row| {
-        let mut record = context(results, row.input, row.configuration);
+/// `programs.csv`, with the builds through the plug-in; or `compilers.csv`, with the others.
+pub(super) fn programs(results: &Results, through_plugin: bool) -> csv::Result<Vec<u8>> {
+    const MEASURES: [&str; 11] = [
+        "status",
+        "code_bytes",
+        "executed_instructions",
+        "data_references",
+        "detail",
+        "profile",
+        "executed_loads",
+        "executed_stores",
+        "time_ratio",
+        "time_ratio_low",
+        "time_ratio_high",
+    ];
+    let statics = if through_plugin { &Execution::STATIC_MEASURES[..] } else { &[] };
+    let build =
+        if through_plugin { &CONTEXT[..] } else { &["target", "file", "program", "compiler"] };
+    let header = build.iter().copied().chain(MEASURES).chain(statics.iter().map(|it| it.0));
+    let rows = results.programs.iter().filter(|row| row.configuration.is_some() == through_plugin);
+    let records = rows.map(|row| {
+        let mut record = context(results, row.input, row.configuration.unwrap_or(0));
+        if let Some(name) = &row.compiler {
+            record.splice(3.., [text(name)]);
+        }
+        let (execution, time) = (row.execution.as_ref(), TimeRatio::of(&row.execution));
         record.extend([
             row.status.name().to_owned(),
-            cell(row.execution.map(|it| it.code_bytes)),
-            cell(row.execution.and_then(|it| it.instructions)),
-            cell(row.execution.and_then(|it| it.data_references)),
+            cell(execution.map(|it| it.code_bytes)),
+            cell(execution.and_then(|it| it.instructions)),
+            cell(execution.and_then(|it| it.data_references)),
             first_line(&row.detail),
+            row.profile.to_string(),
+            cell(execution.and_then(|it| it.loads)),
+            cell(execution.and_then(|it| it.stores)),
+            cell(time.map(|it| it.mean)),
+            cell(time.map(|it| it.interval.0)),
+            cell(time.map(|it| it.interval.1)),
         ]);
+        record.extend(
+            statics.iter().map(|(key, _)| cell(execution.and_then(|it| it.statics.get(*key)))),
+        );
         record
     });
-    table(header, records)
+    table(header.map(str::to_owned).collect(), records)
 }
 
 fn table(header: Vec<String>, records: impl Iterator<Item = Vec<String>>) -> csv::Result<Vec<u8>> {

@@ -2,6 +2,7 @@
 
 mod csv;
 mod merge;
+mod program;
 mod row;
 
 use std::fs;
@@ -9,11 +10,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::row::{Execution, ProgramRow, Row};
+pub use self::program::{Execution, ProgramRow};
+pub use self::row::Row;
 use crate::{Configuration, Error, Measure, Shard, write_atomically};
 
-/// The version of `results.json`. A later ralab reads every earlier one.
-const FORMAT: u32 = 1;
+/// The version of `results.json`. A later ralab reads every earlier one. Version 2 added the rows of
+/// programs that have no configuration, and is written only if programs are run.
+const FORMAT: u32 = 2;
 
 /// Every row of an experiment, or of one shard of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,7 +50,7 @@ pub struct Results {
     pub timed_per_file: Vec<usize>,
     /// A row for each function and configuration, in the order of [`Row::key`].
     pub rows: Vec<Row>,
-    /// A row for each program that was run, and each configuration.
+    /// A row for each program that was run, and each way that it was built.
     pub programs: Vec<ProgramRow>,
 }
 
@@ -85,16 +88,19 @@ pub struct InputRecord {
     pub program: String,
     /// Its target.
     pub target: String,
-    /// The BLAKE3 hash of its MIR file.
+    /// The BLAKE3 hash of its MIR file. Empty if it was only built and run.
     pub hash: String,
     /// How many of its functions the experiment takes.
     pub functions: usize,
+    /// Whether its program is one that nothing may be tuned on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub held_out: bool,
 }
 
 impl Results {
     pub(crate) fn new(experiment: &crate::Experiment, provenance: Provenance) -> Results {
         Results {
-            format: FORMAT,
+            format: if experiment.execute.is_some() { FORMAT } else { 1 },
             name: experiment.name.clone(),
             description: experiment.description.clone(),
             measure: experiment.measure,
@@ -125,9 +131,9 @@ impl Results {
             format: u32,
         }
         let Header { format } = serde_json::from_slice(json).map_err(Error::new)?;
-        if format != FORMAT {
+        if !(1..=FORMAT).contains(&format) {
             return Err(Error::new(format_args!(
-                "is in format {format}, and this ralab reads format {FORMAT}"
+                "is in format {format}, and this ralab reads formats 1 to {FORMAT}"
             )));
         }
         let mut results: Results = serde_json::from_slice(json).map_err(Error::new)?;
@@ -136,16 +142,18 @@ impl Results {
         Ok(results)
     }
 
-    /// Writes `results.json` and `results.csv`, and `programs.csv` if programs were run.
+    /// Writes `results.json` and `results.csv`, and `programs.csv` and `compilers.csv` if programs were run.
     pub fn save(&self, folder: &Path) -> Result<(), Error> {
         let json = serde_json::to_vec(self).map_err(Error::new)?;
         write_atomically(&folder.join("results.json"), &json)?;
         write_atomically(&folder.join("results.csv"), &csv::rows(self).map_err(Error::new)?)?;
-        let programs = folder.join("programs.csv");
-        if !self.programs.is_empty() {
-            write_atomically(&programs, &csv::programs(self).map_err(Error::new)?)?;
-        } else if programs.exists() {
-            fs::remove_file(&programs).map_err(|cause| Error::in_file(&programs, cause))?;
+        for (name, through_plugin) in [("programs.csv", true), ("compilers.csv", false)] {
+            let path = folder.join(name);
+            if self.programs.iter().any(|row| row.configuration.is_some() == through_plugin) {
+                write_atomically(&path, &csv::programs(self, through_plugin).map_err(Error::new)?)?;
+            } else if path.exists() {
+                fs::remove_file(&path).map_err(|cause| Error::in_file(&path, cause))?;
+            }
         }
         Ok(())
     }
@@ -165,7 +173,9 @@ impl Results {
 
     pub(crate) fn sort(&mut self) {
         self.rows.sort_by_key(Row::key);
-        self.programs.sort_by_key(|row| (row.input, row.configuration));
+        self.programs.sort_by_key(|row| {
+            (row.input, row.profile, !row.is_reference(), row.compiler.is_some(), row.configuration)
+        });
     }
 
     fn validate(&self) -> Result<(), &'static str> {
@@ -175,7 +185,7 @@ impl Results {
         if self.baseline.max(self.subject.unwrap_or(0)) >= self.configurations.len() {
             Err("the baseline or the subject is not among the configurations")
         } else if !self.rows.iter().all(|row| exists(row.input, row.configuration))
-            || !self.programs.iter().all(|row| exists(row.input, row.configuration))
+            || !self.programs.iter().all(|row| exists(row.input, row.configuration.unwrap_or(0)))
         {
             Err("a row names an input or a configuration that is not listed")
         } else if self.rows.iter().any(|row| row.status.is_counted() != row.measures.is_some()) {

@@ -1,4 +1,4 @@
-//! What is stored about one function, or one program, under one configuration.
+//! What is stored about one function under one configuration.
 
 use serde::{Deserialize, Serialize};
 
@@ -45,33 +45,4 @@ impl Row {
     pub fn key(&self) -> (usize, usize, usize) {
         (self.input, self.position, self.configuration)
     }
-}
-
-/// One program, built under one configuration and run.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct ProgramRow {
-    /// Its file, as an index into [`Results::inputs`](crate::Results::inputs).
-    pub input: usize,
-    /// An index into [`Results::configurations`](crate::Results::configurations).
-    pub configuration: usize,
-    /// `ok` if it ran and printed what it should.
-    pub status: Status,
-    /// Why, unless it is `ok`.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub detail: String,
-    /// What was measured, if it is `ok`.
-    pub execution: Option<Execution>,
-}
-
-/// What is measured of a program that ran right.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Execution {
-    /// The size of its code.
-    pub code_bytes: u64,
-    /// The instructions that it executed, where they can be counted.
-    pub instructions: Option<u64>,
-    /// Its loads and stores, where they can be counted.
-    pub data_references: Option<u64>,
 }

@@ -13,11 +13,11 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ProgramRow, Row, write_atomically};
+use crate::{Error, Execution, Row, write_atomically};
 
 const NO_PANIC: &str = "nothing panics while the journal is locked";
 
-pub(super) struct Journal {
+pub(crate) struct Journal {
     path: PathBuf,
     /// After a write has failed nothing more is written, so that only the last line can be cut.
     file: Mutex<Result<File, Error>>,
@@ -26,12 +26,12 @@ pub(super) struct Journal {
     used: Mutex<Vec<String>>,
 }
 
-/// What is known of one file under one configuration.
+/// What is known under one key: the rows of a file under a configuration, or a program's figures.
 #[derive(Default)]
-pub(super) struct Stored {
+struct Stored {
     /// By the function's position.
-    pub rows: HashMap<usize, Row>,
-    pub program: Option<ProgramRow>,
+    rows: HashMap<usize, Row>,
+    execution: Option<Execution>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,7 +40,7 @@ struct Entry {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     row: Option<Row>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    program: Option<ProgramRow>,
+    execution: Option<Execution>,
 }
 
 impl Journal {
@@ -57,25 +57,32 @@ impl Journal {
         Ok(Journal { path, file, stored, used: Mutex::default() })
     }
 
-    /// What an earlier run left under this key.
-    pub fn take(&self, key: &str) -> Stored {
+    /// The rows that an earlier run left under this key, by position.
+    pub fn take(&self, key: &str) -> HashMap<usize, Row> {
         self.used.lock().expect(NO_PANIC).push(key.to_owned());
-        self.stored.lock().expect(NO_PANIC).remove(key).unwrap_or_default()
+        self.stored.lock().expect(NO_PANIC).remove(key).unwrap_or_default().rows
     }
 
     /// Stores a row. A failed one is not stored but tried again, since the cause may have been
     /// the kill or the full disk itself.
     pub fn add_row(&self, key: &str, row: &Row) {
         if !row.status.is_failure() {
-            self.add(&Entry { key: key.to_owned(), row: Some(row.clone()), program: None });
+            self.add(&Entry { key: key.to_owned(), row: Some(row.clone()), execution: None });
         }
     }
 
-    /// Stores a program's row, unless it failed.
-    pub fn add_program(&self, key: &str, row: &ProgramRow) {
-        if !row.status.is_failure() {
-            self.add(&Entry { key: key.to_owned(), row: None, program: Some(row.clone()) });
-        }
+    /// The figures that this run or an earlier one has stored under this key.
+    pub fn execution(&self, key: &str) -> Option<Execution> {
+        self.used.lock().expect(NO_PANIC).push(key.to_owned());
+        self.stored.lock().expect(NO_PANIC).get(key)?.execution.clone()
+    }
+
+    /// Stores the figures of a program that ran right.
+    pub fn add_execution(&self, key: &str, execution: &Execution) {
+        let execution = Some(execution.clone());
+        self.add(&Entry { key: key.to_owned(), row: None, execution: execution.clone() });
+        self.stored.lock().expect(NO_PANIC).entry(key.to_owned()).or_default().execution =
+            execution;
     }
 
     /// The error that stopped the writing, if one has.
@@ -127,7 +134,7 @@ fn read(file: &File) -> io::Result<(HashMap<String, Stored>, u64)> {
         if let Ok(entry) = serde_json::from_slice::<Entry>(&line) {
             let known = stored.entry(entry.key).or_default();
             known.rows.extend(entry.row.map(|row| (row.position, row)));
-            known.program = entry.program.or(known.program.take());
+            known.execution = entry.execution.or(known.execution.take());
         }
         line.clear();
     }

@@ -18,11 +18,12 @@ use std::thread;
 use ralab_pipeline::Step;
 
 use self::file::FileRows;
-use self::journal::Journal;
+pub(crate) use self::journal::Journal;
 use self::recording::Recording;
 pub use self::shard::Shard;
 use crate::corpus::Input;
-use crate::{Driver, Error, Experiment, FolderLock, Provenance, Registry, Results};
+use crate::programs::Bench;
+use crate::{Driver, Error, Experiment, FolderLock, ProgramRow, Provenance, Registry, Results};
 
 /// How to run an experiment. Nothing here changes a count.
 #[derive(Clone)]
@@ -114,7 +115,7 @@ pub fn run_and<T>(
         ralab_llvm::distrust_cache();
     }
     let inputs = experiment.inputs()?;
-    if experiment.execute && inputs.iter().all(|input| input.executor.is_none()) {
+    if experiment.execute.is_some() && inputs.iter().all(|input| input.source.is_none()) {
         let cause = "`execute` needs a manifest with a driver, or a source file with `main`";
         return Err(Error::in_file(&experiment.path, cause));
     }
@@ -129,9 +130,12 @@ pub fn run_and<T>(
     let _lock = FolderLock::take(&options.out)?;
     let journal = Journal::open(&options.out, options.fresh)?;
     let run = Run { experiment, options, plans, build: build_hash()?, journal, recording };
-    (options.progress)(Progress::Planned(inputs.len() * run.plans.len()));
-    let files = run.all_files(&inputs)?;
-    let results = run.gather(files, tools.finalize().to_string())?;
+    let programs = inputs.iter().filter(|it| it.source.is_some() && experiment.execute.is_some());
+    (options.progress)(Progress::Planned((inputs.len() + programs.count()) * run.plans.len()));
+    let pool = crate::thread_pool(options.jobs)?;
+    let files = run.all_files(&inputs, &pool)?;
+    let programs = pool.install(|| run.all_programs(&inputs, &files))?;
+    let results = run.gather(files, programs, tools.finalize().to_string())?;
     run.journal.close()?;
     Ok(publish(results))
 }
@@ -155,8 +159,11 @@ fn build_hash() -> Result<String, Error> {
 
 impl Run<'_> {
     /// The rows of each file that is for one of the experiment's targets, in the corpus's order.
-    fn all_files(&self, inputs: &[Input]) -> Result<Vec<FileRows>, Error> {
-        let pool = crate::thread_pool(self.options.jobs)?;
+    fn all_files(
+        &self,
+        inputs: &[Input],
+        pool: &rayon::ThreadPool,
+    ) -> Result<Vec<FileRows>, Error> {
         let next = AtomicUsize::new(0);
         let outcomes: Vec<_> = inputs.iter().map(|_| OnceLock::new()).collect();
         let take_files = || {
@@ -177,13 +184,42 @@ impl Run<'_> {
         outcomes.into_iter().filter_map(|outcome| outcome.into_inner()?.transpose()).collect()
     }
 
-    fn gather(&self, files: Vec<FileRows>, tools: String) -> Result<Results, Error> {
-        if files.iter().all(|file| file.record.functions == 0) {
+    /// Builds and runs the programs that fall to this shard. Each is compared with its own
+    /// reference, so all its builds go together.
+    fn all_programs(&self, inputs: &[Input], files: &[FileRows]) -> Result<Vec<ProgramRow>, Error> {
+        let (experiment, mut rows) = (self.experiment, Vec::new());
+        let Some(execute) = &experiment.execute else { return Ok(rows) };
+        for (input, &FileRows { number, target, .. }) in files.iter().enumerate() {
+            let Some(source) = &inputs[number].source else { continue };
+            let configurations: Vec<_> =
+                (0..self.plans.len()).filter(|&it| experiment.applies(it, target)).collect();
+            if self.options.shard.unwrap_or(Shard::WHOLE).takes(number)
+                && !configurations.is_empty()
+            {
+                (self.options.progress)(Progress::Opened(&inputs[number].file));
+                let bench = Bench { experiment, execute, journal: &self.journal, source, target };
+                let built = execute.profiles.iter().flat_map(|&it| bench.rows(&configurations, it));
+                rows.extend(built.map(|row| ProgramRow { input, ..row }));
+                self.journal.health()?;
+            }
+            (self.options.progress)(Progress::Finished(self.plans.len()));
+        }
+        Ok(rows)
+    }
+
+    fn gather(
+        &self,
+        files: Vec<FileRows>,
+        programs: Vec<ProgramRow>,
+        tools: String,
+    ) -> Result<Results, Error> {
+        let only_runs = self.experiment.execute.is_some() && self.experiment.takes_no_function();
+        if !only_runs && files.iter().all(|file| file.record.functions == 0) {
             let cause = "no function of the corpus is among its `targets` and `functions`";
             return Err(Error::in_file(&self.experiment.path, cause));
         }
         let is_sharded = self.options.shard.is_some();
-        if !is_sharded && files.iter().all(|file| file.rows.is_empty()) {
+        if !is_sharded && programs.is_empty() && files.iter().all(|file| file.rows.is_empty()) {
             let cause = "no file of the corpus is for the `targets` of any matrix";
             return Err(Error::in_file(&self.experiment.path, cause));
         }
@@ -201,9 +237,8 @@ impl Run<'_> {
         for (input, file) in files.into_iter().enumerate() {
             results.inputs.push(file.record);
             results.rows.extend(file.rows.into_iter().map(|row| crate::Row { input, ..row }));
-            let programs = file.programs.into_iter();
-            results.programs.extend(programs.map(|row| crate::ProgramRow { input, ..row }));
         }
+        results.programs = programs;
         results.sort();
         Ok(results)
     }

@@ -44,6 +44,9 @@ const FIGURES: [(&str, Draw); 11] = [
 
 /// The figures that the results have something to show in.
 pub(crate) fn figures(report: &Report<'_>) -> Vec<Figure> {
+    if report.overall.is_empty() {
+        return Vec::new();
+    }
     let scene = Scene::new(report);
     let figures = FIGURES.iter().filter_map(|&(name, draw)| Some(Figure { name, ..draw(&scene)? }));
     figures.filter(|figure| !figure.panels.is_empty()).collect()
