@@ -129,7 +129,7 @@ public:
 
 private:
   std::optional<Plan> start() {
-    Process.emplace();
+    Process = std::make_unique<Server>();
     Sent = {};
     Received = {};
     Writer Out(Sent, Request::Hello);
@@ -178,7 +178,7 @@ private:
     return In;
   }
 
-  std::optional<Server> Process;
+  std::unique_ptr<Server> Process;
   std::string Triple;
   /// Names the log, so that a second server goes on with the first one's.
   uint64_t Token = 0;

@@ -6,8 +6,8 @@ use ralab_experiment::{Configuration, Results};
 
 use crate::comparison::{Comparison, Line};
 use crate::number::counted;
-use crate::table::{Cell, Row, Table};
 use crate::summary;
+use crate::table::{Cell, Row, Table};
 
 /// A table for each solver in a comparison.
 pub(crate) fn gaps(comparison: &Comparison<'_>) -> Vec<Table> {

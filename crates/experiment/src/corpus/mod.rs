@@ -68,10 +68,12 @@ impl Input {
 }
 
 /// The inputs that an entry stands for. `targets` is empty if the experiment takes them all.
+/// With `only_runs`, a manifest has the targets that it can be built for from source.
 pub(crate) fn inputs(
     entry: &CorpusEntry,
     folder: &Path,
     targets: &[String],
+    only_runs: bool,
 ) -> Result<Vec<Input>, Error> {
     if let Some(inputs) = builtin::inputs(&entry.path, targets) {
         return inputs;
@@ -88,7 +90,7 @@ pub(crate) fn inputs(
     for path in paths {
         let file = search::name_of(path.strip_prefix(folder).unwrap_or(&path));
         if sources::is_compiled(&path) {
-            inputs.extend(sources::inputs(&path, &file, entry, folder, targets)?);
+            inputs.extend(sources::inputs(&path, &file, entry, folder, targets, only_runs)?);
             continue;
         }
         if !entry.flags.is_empty() || entry.stage.is_some() {

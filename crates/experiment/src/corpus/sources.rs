@@ -26,6 +26,7 @@ pub(super) fn inputs(
     entry: &CorpusEntry,
     folder: &Path,
     wanted: &[String],
+    only_runs: bool,
 ) -> Result<Vec<Input>, Error> {
     let manifest =
         is_manifest(path).then(|| Manifest::read(path)).transpose().map_err(Error::new)?;
@@ -81,7 +82,11 @@ pub(super) fn inputs(
         let content = Content::OnDisk(Box::new(move || mir().map_err(Error::new)));
         Input { file: name, program: program_of(file), content, source }
     };
-    Ok(targets(path, manifest.as_ref(), wanted).into_iter().map(input).collect())
+    let listed = manifest.as_ref().map(|it| match it.benchmark().filter(|_| only_runs) {
+        Some(benchmark) => &benchmark.targets[..],
+        None => it.targets(),
+    });
+    Ok(targets(path, listed, wanted).into_iter().map(input).collect())
 }
 
 /// A project goes by the folder of its commands, since all the databases have one name.
@@ -90,15 +95,16 @@ fn project_name(file: &str) -> String {
     folder.unwrap_or(file).trim_end_matches('/').to_owned()
 }
 
-/// `None` stands for the target that the compiler picks, or that the IR names.
+/// `None` stands for the target that the compiler picks, or that the IR names. `listed` are a
+/// manifest's.
 fn targets(
     path: &Path,
-    manifest: Option<&Manifest>,
+    listed: Option<&[String]>,
     wanted: &[String],
 ) -> Vec<Option<&'static Target>> {
     let load = |name: &String| Target::builtin(name).ok();
-    if let Some(manifest) = manifest {
-        let taken = manifest.targets().iter().filter(|it| wanted.is_empty() || wanted.contains(it));
+    if let Some(listed) = listed {
+        let taken = listed.iter().filter(|it| wanted.is_empty() || wanted.contains(it));
         return taken.map(load).collect();
     }
     let suited = |target| Some(ralab_llvm::suits(path, target)?.then_some(Some(target)));

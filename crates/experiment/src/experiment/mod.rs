@@ -153,7 +153,8 @@ impl Experiment {
     pub(crate) fn inputs(&self) -> Result<Vec<Input>, Error> {
         let mut inputs = Vec::new();
         for entry in &self.corpus {
-            let found = corpus::inputs(entry, self.folder(), &self.targets);
+            let found =
+                corpus::inputs(entry, self.folder(), &self.targets, self.takes_no_function());
             inputs.extend(found.map_err(|cause| Error::at_line(&self.path, entry.line, cause))?);
         }
         let mut seen = HashSet::new();
