@@ -5,10 +5,10 @@
 
 use ralab_mir::{EntityRef, Reg, SecondaryMap, VReg};
 use ralab_target::{Cell, Lanes, PReg, Target};
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::points::{PointSet, overlapping};
+use crate::web::Webs;
 use crate::{Bound, Occurrence, Point, Problem, Span, Value};
 
 /// A span over which a value is in one register, wherever it is live.
@@ -31,22 +31,59 @@ pub struct Assignment<'a> {
     problem: &'a Problem<'a>,
     pieces: SecondaryMap<VReg, Pieces>,
     rows: Vec<CellUse>,
-    /// The value whose stay in a cell starts at a point.
-    owners: FxHashMap<(Cell, Point), VReg>,
     /// For each callee-saved register, how many pieces use it, plus one if the code itself does.
     saved_users: Vec<u32>,
     notes: SecondaryMap<VReg, Vec<String>>,
     bound: Option<Bound>,
+    /// The webs that the allocator has built, for the spiller to use again.
+    pub(crate) webs: Webs<'a>,
 }
 
 #[derive(Clone, Default)]
 struct CellUse {
     taken: PointSet,
+    /// The points at which a value's stay in the cell starts.
     starts: PointSet,
+    /// For each word of `starts`, the values of its stays in order.
+    owners: Vec<SmallVec<[VReg; 4]>>,
     /// The callee-saved register that the cell is part of.
     saved: Option<usize>,
     /// Whether no value may have it.
     is_withheld: bool,
+}
+
+impl CellUse {
+    /// Where in `owners` the stay that starts at a point is listed.
+    #[inline]
+    fn position(&self, start: Point) -> (usize, usize) {
+        let word = start.0 as usize / 64;
+        (word, (self.starts.word(word) & !(u64::MAX << (start.0 % 64))).count_ones() as usize)
+    }
+
+    #[inline]
+    fn owner(&self, start: Point) -> VReg {
+        let (word, rank) = self.position(start);
+        self.owners[word][rank]
+    }
+
+    fn add(&mut self, vreg: VReg, stay: Span, end_of_code: Point) {
+        if self.owners.is_empty() {
+            self.owners.resize(end_of_code.0.div_ceil(64) as usize, SmallVec::new());
+            self.taken.reserve(end_of_code);
+            self.starts.reserve(end_of_code);
+        }
+        let (word, rank) = self.position(stay.start);
+        self.owners[word].insert(rank, vreg);
+        self.taken.insert(stay);
+        self.starts.insert(Span::at(stay.start));
+    }
+
+    fn remove(&mut self, stay: Span) {
+        let (word, rank) = self.position(stay.start);
+        self.owners[word].remove(rank);
+        self.taken.remove(stay);
+        self.starts.remove(Span::at(stay.start));
+    }
 }
 
 impl<'a> Assignment<'a> {
@@ -59,15 +96,18 @@ impl<'a> Assignment<'a> {
             cells.iter().for_each(|cell| rows[cell.index()].saved = Some(saved_users.len()));
             saved_users.push(cells.iter().any(|cell| problem.fixed.cells.contains(cell)).into());
         }
-        Assignment {
-            problem,
-            pieces: SecondaryMap::with_capacity(function.vregs.len()),
-            rows,
-            owners: FxHashMap::default(),
-            saved_users,
-            notes: SecondaryMap::new(),
-            bound: None,
-        }
+        let pieces = SecondaryMap::with_capacity(function.vregs.len());
+        Assignment { pieces, rows, saved_users, ..Assignment::hollow(problem) }
+    }
+
+    fn hollow(problem: &'a Problem<'a>) -> Assignment<'a> {
+        let (pieces, rows, saved_users, notes, bound, webs) = Default::default();
+        Assignment { problem, pieces, rows, saved_users, notes, bound, webs }
+    }
+
+    /// Moves the assignment out. What is left must be overwritten before it is used.
+    pub(crate) fn take(&mut self) -> Assignment<'a> {
+        std::mem::replace(self, Assignment::hollow(self.problem))
     }
 
     /// The problem.
@@ -97,7 +137,18 @@ impl<'a> Assignment<'a> {
 
     /// Whether the value could be in `reg` over the span. Its own pieces count as obstacles.
     pub fn is_free(&self, vreg: VReg, span: Span, reg: PReg) -> bool {
-        self.free_until(vreg, span, reg).is_none()
+        let (value, target) = (self.problem.value(vreg), self.problem.target());
+        for stretch in value.stretches_in(span) {
+            for cell in cells(target, value, reg, stretch.lanes) {
+                if self.rows[cell.index()].taken.first_in(stretch.span).is_some() {
+                    return false;
+                }
+            }
+            if self.first_fixed(value, stretch.span, stretch.lanes, reg).is_some() {
+                return false;
+            }
+        }
+        true
     }
 
     /// The first point of the span at which the value could not be in `reg`.
@@ -128,6 +179,28 @@ impl<'a> Assignment<'a> {
             let cells = cells(self.problem.target(), value, reg, stretch.lanes);
             cells.flat_map(move |cell| self.occupants(cell, stretch.span))
         })
+    }
+
+    /// Whether `test` accepts each of the [`rivals`](Self::rivals). Plain loops are several times
+    /// quicker than that iterator.
+    #[inline]
+    pub(crate) fn all_interfering(
+        &self,
+        value: Value<'_>,
+        span: Span,
+        reg: PReg,
+        mut test: impl FnMut(VReg) -> bool,
+    ) -> bool {
+        for stretch in value.stretches_in(span) {
+            for cell in cells(self.problem.target(), value, reg, stretch.lanes) {
+                for (other, _) in self.occupants(cell, stretch.span) {
+                    if !test(other) {
+                        return false;
+                    }
+                }
+            }
+        }
+        true
     }
 
     /// Puts a value in a register over a span.
@@ -171,8 +244,10 @@ impl<'a> Assignment<'a> {
     }
 
     /// The cost of saving the callee-saved registers in `reg` that nothing uses yet.
+    #[inline]
     pub fn saving_cost(&self, reg: PReg) -> f64 {
-        let unused = self.saved_in(reg).filter(|&saved| self.saved_users[saved] == 0);
+        let unused = saved_in(&self.rows, self.problem.target(), reg)
+            .filter(|&saved| self.saved_users[saved] == 0);
         unused.fold(0.0, |sum, saved| sum + self.problem.prices.callee_saved[saved])
     }
 
@@ -291,6 +366,7 @@ impl<'a> Assignment<'a> {
     }
 
     /// The values in a cell over a span, each with the first point of a stay that is in the span.
+    #[inline]
     pub(crate) fn occupants(&self, cell: Cell, span: Span) -> impl Iterator<Item = (VReg, Point)> {
         let row = &self.rows[cell.index()];
         let first = row
@@ -300,16 +376,7 @@ impl<'a> Assignment<'a> {
         let next = move |&(_, point): &(Point, Point)| {
             row.starts.first_in(Span::new(point.next(), span.end)).map(|start| (start, start))
         };
-        std::iter::successors(first, next)
-            .map(move |(start, point)| (self.owners[&(cell, start)], point))
-    }
-
-    fn saved_in(&self, reg: PReg) -> impl Iterator<Item = usize> + '_ {
-        let cells = self.problem.target().cells(reg).iter();
-        let mut last = None;
-        cells
-            .filter_map(|cell| self.rows[cell.index()].saved)
-            .filter(move |&it| last.replace(it) != Some(it))
+        std::iter::successors(first, next).map(move |(start, point)| (row.owner(start), point))
     }
 
     #[inline]
@@ -335,25 +402,30 @@ impl<'a> Assignment<'a> {
 
     fn mark(&mut self, vreg: VReg, piece: Piece, taken: bool) {
         let value = self.problem.value(vreg);
+        let end_of_code = self.problem.timeline().end();
         for stretch in value.stretches_in(piece.span) {
-            let start = stretch.span.start;
             for cell in cells(self.problem.target(), value, piece.reg, stretch.lanes) {
                 let row = &mut self.rows[cell.index()];
                 if taken {
-                    row.taken.insert(stretch.span);
-                    row.starts.insert(Span::at(start));
-                    self.owners.insert((cell, start), vreg);
+                    row.add(vreg, stretch.span, end_of_code);
                 } else {
-                    row.taken.remove(stretch.span);
-                    row.starts.remove(Span::at(start));
+                    row.remove(stretch.span);
                 }
             }
         }
-        for saved in self.saved_in(piece.reg).collect::<SmallVec<[usize; 4]>>() {
+        for saved in saved_in(&self.rows, self.problem.target(), piece.reg) {
             let users = &mut self.saved_users[saved];
             *users = if taken { *users + 1 } else { *users - 1 };
         }
     }
+}
+
+/// The callee-saved registers that `reg` overlaps.
+#[inline]
+fn saved_in(rows: &[CellUse], target: &Target, reg: PReg) -> impl Iterator<Item = usize> {
+    let mut last = None;
+    let saved = target.cells(reg).iter().filter_map(|cell| rows[cell.index()].saved);
+    saved.filter(move |&it| last.replace(it) != Some(it))
 }
 
 /// The cells that these lanes of a value take when it is in `reg`.

@@ -1,9 +1,12 @@
 //! Minimum cuts, after Boykov and Kolmogorov, "An Experimental Comparison of Min-Cut/Max-Flow
 //! Algorithms for Energy Minimization in Vision" (2004).
 //!
-//! A tree grows from the source and one from the sink. When they touch, flow is pushed along the
-//! path, and the nodes that lose their parents look for new ones. The trees are kept from one
-//! path to the next, which suits the long thin graphs of live ranges.
+//! Trees grow from the nodes that the source feeds. When one reaches a node that feeds the sink,
+//! flow is pushed along the path, and the nodes that lose their parents look for new ones. The
+//! trees are kept from one path to the next, which suits the long thin graphs of live ranges.
+//!
+//! The paper grows trees from the sink too. Here a few operands draw on many small sinks, and those
+//! trees cost more than they find.
 
 use std::collections::VecDeque;
 
@@ -12,26 +15,21 @@ pub(crate) type Node = u32;
 
 /// The end of a list of arcs, and the parent of an orphan or a free node.
 const NONE: u32 = u32::MAX;
-/// The parent of a node that hangs directly on its terminal.
+/// The parent of a node that hangs directly on the source.
 const TERMINAL: u32 = u32::MAX - 1;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Tree {
-    Free,
-    Source,
-    Sink,
-}
 
 #[derive(Clone, Copy)]
 struct NodeData {
     first: u32,
     /// The arc that leads to its parent.
     parent: u32,
+    /// The arc at which the search for a new parent starts: that to the last one.
+    cursor: u32,
     /// What the source can still send it, or, if negative, what it can still send the sink.
     excess: f64,
-    tree: Tree,
+    is_in_tree: bool,
     is_active: bool,
-    /// When its way to the terminal was last seen to be whole, and how long it was.
+    /// When its way to the source was last seen to be whole, and how long it was.
     seen: u32,
     distance: u32,
 }
@@ -72,12 +70,12 @@ impl MinCut {
     #[inline]
     pub fn add_nodes(&mut self, count: usize) -> Node {
         let first = self.nodes.len();
-        let (parent, tree) = (NONE, Tree::Free);
         let node = NodeData {
             first: NONE,
-            parent,
+            parent: NONE,
+            cursor: NONE,
             excess: 0.0,
-            tree,
+            is_in_tree: false,
             is_active: false,
             seen: 0,
             distance: 1,
@@ -120,97 +118,80 @@ impl MinCut {
     /// that has the fewest nodes there.
     #[inline]
     pub fn is_source_side(&self, node: Node) -> bool {
-        self.nodes.get(node as usize).map_or(node == Self::SOURCE, |it| it.tree == Tree::Source)
+        self.nodes.get(node as usize).map_or(node == Self::SOURCE, |it| it.is_in_tree)
     }
 
     /// Finds the minimum cut.
     pub fn solve(&mut self) {
-        for node in 0..self.nodes.len() as Node {
-            let data = &mut self.nodes[node as usize];
+        for (node, data) in (0..).zip(&mut self.nodes) {
             debug_assert!(!data.excess.is_nan(), "node {node} is forced both ways");
-            if data.excess != 0.0 {
-                data.tree = if data.excess > 0.0 { Tree::Source } else { Tree::Sink };
-                data.parent = TERMINAL;
-                self.activate(node);
+            if data.excess > 0.0 {
+                (data.is_in_tree, data.is_active, data.parent) = (true, true, TERMINAL);
+                self.active.push_back(node);
             }
         }
         while let Some(node) = self.active.pop_front() {
-            self.nodes[node as usize].is_active = false;
-            while let Some(bridge) = self.grow(node) {
+            let at = node as usize;
+            self.nodes[at].is_active = false;
+            while self.nodes[at].is_in_tree && self.nodes[at].excess < 0.0 {
                 self.time += 1;
-                self.augment(bridge);
+                self.augment(node);
                 while let Some(orphan) = self.orphans.pop_front() {
                     self.adopt(orphan);
                 }
             }
+            if self.nodes[at].is_in_tree {
+                self.grow(node);
+            }
         }
     }
 
+    #[inline]
     fn activate(&mut self, node: Node) {
         if !std::mem::replace(&mut self.nodes[node as usize].is_active, true) {
             self.active.push_back(node);
         }
     }
 
-    /// Of `arc`, which leads away from the root of `tree`, and its reverse, the one that flow takes.
-    fn with_flow(tree: Tree, arc: u32) -> usize {
-        (arc ^ u32::from(tree == Tree::Sink)) as usize
-    }
-
-    /// Takes a node's free neighbours into its tree, until it meets the other tree. Returns the
-    /// arc from the source's tree to the sink's.
-    fn grow(&mut self, node: Node) -> Option<usize> {
-        let NodeData { tree, first: mut arc, seen, distance, .. } = self.nodes[node as usize];
-        while tree != Tree::Free && arc != NONE {
-            let Arc { head, next, .. } = self.arcs[arc as usize];
-            if self.arcs[Self::with_flow(tree, arc)].room > 0.0 {
-                let other = &mut self.nodes[head as usize];
-                if other.tree == Tree::Free {
-                    *other =
-                        NodeData { tree, parent: arc ^ 1, seen, distance: distance + 1, ..*other };
-                    self.activate(head);
-                } else if other.tree != tree {
-                    return Some(Self::with_flow(tree, arc));
-                }
+    /// Takes the free nodes that a node can send flow to into its tree.
+    fn grow(&mut self, node: Node) {
+        let NodeData { first: mut arc, seen, distance, .. } = self.nodes[node as usize];
+        while arc != NONE {
+            let Arc { head, next, room } = self.arcs[arc as usize];
+            let other = &mut self.nodes[head as usize];
+            if room > 0.0 && !other.is_in_tree {
+                (other.is_in_tree, other.parent, other.cursor) = (true, arc ^ 1, arc ^ 1);
+                (other.seen, other.distance) = (seen, distance + 1);
+                self.activate(head);
             }
             arc = next;
         }
-        None
     }
 
-    fn augment(&mut self, bridge: usize) {
-        let ends =
-            [(Tree::Source, self.arcs[bridge ^ 1].head), (Tree::Sink, self.arcs[bridge].head)];
-        let mut amount = self.arcs[bridge].room;
-        for (tree, mut node) in ends {
-            while let parent @ ..TERMINAL = self.nodes[node as usize].parent {
-                amount = amount.min(self.arcs[Self::with_flow(tree, parent ^ 1)].room);
-                node = self.arcs[parent as usize].head;
-            }
-            amount = amount.min(self.nodes[node as usize].excess.abs());
+    /// Sends as much as fits from the root of a node's tree to the sink.
+    fn augment(&mut self, end: Node) {
+        let (mut amount, mut node) = (-self.nodes[end as usize].excess, end);
+        while let parent @ ..TERMINAL = self.nodes[node as usize].parent {
+            amount = amount.min(self.arcs[parent as usize ^ 1].room);
+            node = self.arcs[parent as usize].head;
         }
+        amount = amount.min(self.nodes[node as usize].excess);
         assert!(amount.is_finite(), "every cut is infinite");
-        self.push(bridge, amount);
-        for (tree, mut node) in ends {
-            while let parent @ ..TERMINAL = self.nodes[node as usize].parent {
-                if self.push(Self::with_flow(tree, parent ^ 1), amount) {
-                    self.orphan(node);
-                }
-                node = self.arcs[parent as usize].head;
-            }
-            let excess = &mut self.nodes[node as usize].excess;
-            *excess -= amount.copysign(*excess);
-            if *excess == 0.0 {
+        self.nodes[end as usize].excess += amount;
+        node = end;
+        while let parent @ ..TERMINAL = self.nodes[node as usize].parent {
+            let (up, down) = (parent as usize, parent as usize ^ 1);
+            self.arcs[up].room += amount;
+            self.arcs[down].room -= amount;
+            if self.arcs[down].room <= 0.0 {
                 self.orphan(node);
             }
+            node = self.arcs[up].head;
         }
-    }
-
-    /// Sends flow along an arc, and tells whether that filled it.
-    fn push(&mut self, arc: usize, amount: f64) -> bool {
-        self.arcs[arc].room -= amount;
-        self.arcs[arc ^ 1].room += amount;
-        self.arcs[arc].room <= 0.0
+        self.nodes[node as usize].excess -= amount;
+        if self.nodes[node as usize].excess <= 0.0 {
+            self.orphan(node);
+        }
     }
 
     fn orphan(&mut self, node: Node) {
@@ -218,32 +199,21 @@ impl MinCut {
         self.orphans.push_back(node);
     }
 
-    /// Gives an orphan the neighbour closest to the terminal as its parent, or frees it.
+    /// Gives an orphan a new parent, or frees it.
     fn adopt(&mut self, orphan: Node) {
-        let NodeData { tree, first, .. } = self.nodes[orphan as usize];
-        let (mut best, mut arc) = (None, first);
-        while arc != NONE {
-            let Arc { head, next, .. } = self.arcs[arc as usize];
-            if self.nodes[head as usize].tree == tree
-                && self.arcs[Self::with_flow(tree, arc ^ 1)].room > 0.0
-                && let Some(distance) = self.distance_to_terminal(head)
-                && best.is_none_or(|(least, _)| distance < least)
-            {
-                best = Some((distance, arc));
-            }
-            arc = next;
-        }
-        let data = &mut self.nodes[orphan as usize];
-        if let Some((distance, parent)) = best {
-            *data = NodeData { parent, seen: self.time, distance: distance + 1, ..*data };
+        if let Some((distance, parent)) = self.find_parent(orphan) {
+            let data = &mut self.nodes[orphan as usize];
+            (data.parent, data.cursor) = (parent, parent);
+            (data.seen, data.distance) = (self.time, distance + 1);
             return;
         }
-        data.tree = Tree::Free;
-        arc = first;
+        self.nodes[orphan as usize].is_in_tree = false;
+        let mut arc = self.nodes[orphan as usize].first;
         while arc != NONE {
             let Arc { head, next, .. } = self.arcs[arc as usize];
-            if self.nodes[head as usize].tree == tree {
-                if self.arcs[Self::with_flow(tree, arc ^ 1)].room > 0.0 {
+            if self.nodes[head as usize].is_in_tree {
+                // A neighbour that is an orphan now may find a parent, and then reach this node.
+                if self.arcs[arc as usize ^ 1].room > 0.0 {
                     self.activate(head);
                 }
                 if self.nodes[head as usize].parent == arc ^ 1 {
@@ -252,6 +222,27 @@ impl MinCut {
             }
             arc = next;
         }
+    }
+
+    /// The arc to a neighbour that can feed an orphan, with that one's distance from the source.
+    ///
+    /// The paper takes the closest. This takes the first after the last parent, so that the
+    /// dispatch block of a large `switch` is not scanned whole for every path through it.
+    fn find_parent(&mut self, orphan: Node) -> Option<(u32, u32)> {
+        let NodeData { first, cursor, .. } = self.nodes[orphan as usize];
+        for (mut arc, end) in [(cursor, NONE), (first, cursor)] {
+            while arc != end {
+                let Arc { head, next, .. } = self.arcs[arc as usize];
+                if self.arcs[arc as usize ^ 1].room > 0.0
+                    && self.nodes[head as usize].is_in_tree
+                    && let Some(distance) = self.distance_to_terminal(head)
+                {
+                    return Some((distance, arc));
+                }
+                arc = next;
+            }
+        }
+        None
     }
 
     /// How far a node is from its terminal, unless an orphan is on the way.

@@ -106,7 +106,15 @@ impl Span {
 }
 
 /// The items of a sorted, disjoint list that overlap a span.
+#[inline]
 pub(crate) fn overlapping<T>(items: &[T], span: Span, span_of: impl Fn(&T) -> Span) -> &[T] {
+    // Most questions are about a whole live range.
+    if let (Some(first), Some(last)) = (items.first(), items.last())
+        && span_of(first).end > span.start
+        && span_of(last).start < span.end
+    {
+        return items;
+    }
     let later = &items[items.partition_point(|item| span_of(item).end <= span.start)..];
     &later[..later.partition_point(|item| span_of(item).start < span.end)]
 }
@@ -136,12 +144,19 @@ impl PointSet {
         self.words.is_empty()
     }
 
-    pub fn insert(&mut self, span: Span) {
-        let needed = span.end.0.div_ceil(64) as usize;
+    /// Makes room for the points before `end`.
+    #[inline]
+    pub fn reserve(&mut self, end: Point) {
+        let needed = end.0.div_ceil(64) as usize;
         if self.words.len() < needed {
             self.words.resize(needed, 0);
             self.summary.resize(needed.div_ceil(64), 0);
         }
+    }
+
+    #[inline]
+    pub fn insert(&mut self, span: Span) {
+        self.reserve(span.end);
         for (at, bits) in words(span) {
             self.words[at] |= bits;
             self.summary[at / 64] |= u64::from(bits != 0) << (at % 64);

@@ -31,7 +31,7 @@ use ralab_target::Lanes;
 
 use crate::pools::Pools;
 use crate::problem::{Folding, Part};
-use crate::web::{Link, Site, Web};
+use crate::web::{Link, Site, Web, Webs};
 use crate::{AllocError, Assignment, Point, Problem, Span, Value, ssa};
 
 /// A minimum cut problem with limits on what may be true together.
@@ -96,8 +96,15 @@ impl SpillModel {
         let model = SpillModel { program: CutProgram::default(), sites: Vec::new() };
         let pools = Pools::new(problem, is_relaxed);
         let shortages = shortages(problem, &pools)?;
-        let mut builder =
-            ModelBuilder { problem, pools, shortages, shares: shares(problem), is_relaxed, model };
+        let mut builder = ModelBuilder {
+            problem,
+            pools,
+            webs: Webs::default(),
+            shortages,
+            shares: shares(problem),
+            is_relaxed,
+            model,
+        };
         problem.values().for_each(|value| builder.add_value(value));
         let limits = builder.shortages.into_iter().flatten().map(|shortage| shortage.1);
         builder.model.program.limits = limits.collect();
@@ -131,6 +138,7 @@ impl SpillModel {
 struct ModelBuilder<'a> {
     problem: &'a Problem<'a>,
     pools: Pools<'a>,
+    webs: Webs<'a>,
     /// For each pool, the points where the live values do not all fit.
     shortages: Vec<Vec<(Point, Limit)>>,
     shares: SecondaryMap<Block, [f64; 2]>,
@@ -145,9 +153,9 @@ struct Variables {
     dirty: Option<usize>,
 }
 
-impl ModelBuilder<'_> {
-    fn add_value(&mut self, value: Value<'_>) {
-        let (web, first) = (Web::new(self.problem, value, &[]), self.model.sites.len());
+impl<'a> ModelBuilder<'a> {
+    fn add_value(&mut self, value: Value<'a>) {
+        let (web, first) = (self.webs.build(self.problem, value, &[]), self.model.sites.len());
         self.model.sites.extend(web.sites.iter().map(|site| (value.vreg(), site.span, Vec::new())));
         if !self.is_under_pressure(value) {
             return;
@@ -191,7 +199,9 @@ impl ModelBuilder<'_> {
             None => [0.0, 0.0],
             Some((_, Folding::None)) => [f64::INFINITY, 0.0],
             Some((it, Folding::DeadDef)) => [0.0, it.frequency * remat.unwrap_or(0.0)],
-            Some((it, Folding::Memory(_))) => [it.frequency * it.memory_price, 0.0],
+            Some((it, Folding::Memory(_) | Folding::StackMap)) => {
+                [it.frequency * it.memory_price, 0.0]
+            }
             // Each part of a tuple is charged apart, so the occurrence's own price is too much.
             Some((it, _)) => {
                 let reload = charge(it.reads, remat.unwrap_or(value.prices().reload));

@@ -1,7 +1,10 @@
 //! One value's live range as a graph. A *site* is a span within one block over which the value
 //! stays in one place; a *link* is a way from one site to the next, where it may change places.
 
-use ralab_mir::Block;
+use std::ops::Range;
+use std::sync::Arc;
+
+use ralab_mir::{Block, SecondaryMap, VReg};
 use ralab_target::{Lanes, PReg};
 
 use crate::problem::EdgePlace;
@@ -13,16 +16,65 @@ pub(crate) struct Web<'a> {
     pub sites: Vec<Site<'a>>,
     /// The sites that have an occurrence.
     pub operands: Vec<usize>,
+    /// In order of the sites that they leave.
     pub links: Vec<Link>,
-    /// The links at each site, from its entry in `first_incident` on.
-    incident: Vec<u32>,
-    first_incident: Vec<u32>,
+    /// For each site and one more, where its links start in `links` and in `entering`.
+    starts: Vec<[u32; 2]>,
+    /// The links in order of the sites that they enter.
+    entering: Vec<u32>,
+}
+
+/// Builds webs, and keeps those that are asked for again. A web does not depend on the assignment.
+#[derive(Clone, Default)]
+pub(crate) struct Webs<'a> {
+    kept: SecondaryMap<VReg, Option<Arc<Web<'a>>>>,
+    /// The site at the start of each block. It is not cleared, so it may be another web's.
+    entry_sites: SecondaryMap<Block, u32>,
+}
+
+impl<'a> Webs<'a> {
+    /// The web with a site for each occurrence and each gap between them, cut further at `cuts`,
+    /// which are sorted. A cut inside an occurrence is ignored.
+    pub fn build(&mut self, problem: &Problem<'_>, value: Value<'a>, cuts: &[Point]) -> Web<'a> {
+        let mut web = Web::default();
+        web.add_sites(problem, value, cuts, &mut self.entry_sites);
+        web.add_links(problem, value, &self.entry_sites);
+        web.index_links();
+        web
+    }
+
+    /// The web that a value is split on.
+    pub fn get(&mut self, problem: &Problem<'_>, value: Value<'a>) -> Arc<Web<'a>> {
+        if let Some(web) = &self.kept[value.vreg()] {
+            return web.clone();
+        }
+        // After a copy to a fixed register, the value may move on before the call.
+        let cuts: Vec<_> = value.aliases().iter().map(|alias| alias.0.start.next()).collect();
+        let web = Arc::new(self.build(problem, value, &cuts));
+        self.kept[value.vreg()] = Some(web.clone());
+        web
+    }
+
+    /// A web in which each site lies within one of these pieces or outside them all.
+    pub fn cut_at(
+        &mut self,
+        problem: &Problem<'_>,
+        value: Value<'a>,
+        pieces: &[Piece],
+    ) -> Arc<Web<'a>> {
+        let cuts = pieces.iter().flat_map(|piece| [piece.span.start, piece.span.end]);
+        match &self.kept[value.vreg()] {
+            Some(web) if cuts.clone().all(|cut| web.is_between_sites(cut)) => web.clone(),
+            _ => Arc::new(self.build(problem, value, &cuts.collect::<Vec<_>>())),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Site<'a> {
     pub span: Span,
     pub occurrence: Option<&'a Occurrence>,
+    pub frequency: f64,
     /// Whether the value takes all of its register at every point, and shares it with no copy.
     pub is_solid: bool,
 }
@@ -51,22 +103,13 @@ pub(crate) enum Place {
 }
 
 impl Link {
+    #[inline]
     pub fn ends(&self) -> [usize; 2] {
         [self.from as usize, self.to as usize]
     }
 }
 
 impl<'a> Web<'a> {
-    /// The web with a site for each occurrence and each gap between them, cut further at `cuts`,
-    /// which are sorted. A cut inside an occurrence is ignored.
-    pub fn new(problem: &Problem<'_>, value: Value<'a>, cuts: &[Point]) -> Web<'a> {
-        let mut web = Web::default();
-        web.add_sites(problem, value, cuts);
-        web.add_links(problem, value);
-        web.index_links();
-        web
-    }
-
     /// The site at a point where the value is live.
     pub fn site_at(&self, point: Point) -> usize {
         self.sites.partition_point(|site| site.span.end <= point)
@@ -82,112 +125,139 @@ impl<'a> Web<'a> {
         self.sites.iter().map(register).collect()
     }
 
-    /// The links into and out of a site, by their index.
-    pub fn incident(&self, site: usize) -> impl Iterator<Item = usize> {
-        let range = self.first_incident[site] as usize..self.first_incident[site + 1] as usize;
-        self.incident[range].iter().map(|&link| link as usize)
+    /// The links out of a site, by their index.
+    #[inline]
+    pub fn leaving(&self, site: usize) -> Range<usize> {
+        self.starts[site][0] as usize..self.starts[site + 1][0] as usize
     }
 
+    /// The links into a site, by their index.
+    #[inline]
+    pub fn entering(&self, site: usize) -> impl Iterator<Item = usize> {
+        let range = self.starts[site][1] as usize..self.starts[site + 1][1] as usize;
+        self.entering[range].iter().map(|&link| link as usize)
+    }
+
+    fn is_between_sites(&self, point: Point) -> bool {
+        self.sites.get(self.site_at(point)).is_none_or(|site| site.span.start >= point)
+    }
+
+    /// A counting sort. Each site's entry in `starts` holds how many links enter it.
     fn index_links(&mut self) {
-        let mut first = vec![0; self.sites.len() + 1];
-        self.links.iter().flat_map(Link::ends).for_each(|site| first[site] += 1);
-        (1..first.len()).for_each(|site| first[site] += first[site - 1]);
-        self.incident = vec![0; 2 * self.links.len()];
-        for (at, link) in self.links.iter().enumerate() {
-            for site in link.ends() {
-                first[site] -= 1;
-                self.incident[first[site] as usize] = at as u32;
-            }
+        let mut sum = 0;
+        for [_, entering] in &mut self.starts {
+            sum += *entering;
+            *entering = sum;
         }
-        self.first_incident = first;
+        self.entering = vec![0; self.links.len()];
+        for (at, link) in self.links.iter().enumerate() {
+            let start = &mut self.starts[link.to as usize][1];
+            *start -= 1;
+            self.entering[*start as usize] = at as u32;
+        }
     }
 
-    fn add_sites(&mut self, problem: &Problem<'_>, value: Value<'a>, mut cuts: &[Point]) {
+    fn add_sites(
+        &mut self,
+        problem: &Problem<'_>,
+        value: Value<'a>,
+        mut cuts: &[Point],
+        entry_sites: &mut SecondaryMap<Block, u32>,
+    ) {
         let timeline = problem.timeline();
-        let mut occurrences = value.occurrences().iter().peekable();
-        let mut stretches = value.stretches().iter().peekable();
-        let mut aliases = value.aliases().iter().peekable();
+        self.sites.reserve(value.site_estimate() as usize + 2);
+        self.operands.reserve(value.occurrences().len());
+        let (mut occurrences, mut aliases) = (value.occurrences(), value.aliases());
         let mut at = Point(0);
-        while let Some(first) = stretches.next() {
-            let mut run = first.span;
-            while let Some(next) = stretches.next_if(|next| next.span.start == run.end) {
-                run.end = next.span.end;
-            }
+        for run in value.stretches().chunk_by(|a, b| a.span.end == b.span.start) {
+            let run = run[0].span.hull(run[run.len() - 1].span);
+            // An occurrence may reach past the end of the run before.
             at = at.max(run.start);
             while at < run.end {
-                let occurrence = occurrences.next_if(|next| next.span.start <= at);
-                let end = occurrence.map(|it| it.span.end).unwrap_or_else(|| {
-                    let block = timeline.block_at(at);
-                    cuts = &cuts[cuts.iter().take_while(|&&cut| cut <= at).count()..];
-                    let stops = [
-                        cuts.first().copied(),
-                        occurrences.peek().map(|next| next.span.start),
-                        timeline.cuts(block).iter().copied().find(|&cut| cut > at),
-                    ];
-                    stops
-                        .into_iter()
-                        .flatten()
-                        .fold(run.end.min(timeline.block(block).end), Point::min)
-                });
-                while aliases.next_if(|alias| alias.0.end <= at).is_some() {}
-                let is_shared = aliases.peek().is_some_and(|alias| alias.0.start < end);
+                let block = timeline.block_at(at);
+                let whole_block = timeline.block(block);
+                if at == whole_block.start {
+                    entry_sites[block] = self.sites.len() as u32;
+                }
+                let mut end = run.end.min(whole_block.end);
+                let mut occurrence = None;
+                match occurrences {
+                    [next, rest @ ..] if next.span.start <= at => {
+                        (occurrence, occurrences, end) = (Some(next), rest, next.span.end);
+                        self.operands.push(self.sites.len());
+                    }
+                    _ => {
+                        while cuts.first().is_some_and(|&cut| cut <= at) {
+                            cuts = &cuts[1..];
+                        }
+                        let edge_cut = timeline.cuts(block).iter().find(|&&cut| cut > at);
+                        end = cuts.first().map_or(end, |&cut| cut.min(end));
+                        end = edge_cut.map_or(end, |&cut| cut.min(end));
+                        end = occurrences.first().map_or(end, |next| next.span.start.min(end));
+                    }
+                }
+                while aliases.first().is_some_and(|alias| alias.0.end <= at) {
+                    aliases = &aliases[1..];
+                }
+                let is_shared = aliases.first().is_some_and(|alias| alias.0.start < end);
                 let is_solid = end <= run.end && !is_shared && !value.is_tuple();
-                self.operands.extend(occurrence.map(|_| self.sites.len()));
-                self.sites.push(Site { span: Span::new(at, end), occurrence, is_solid });
+                let (span, frequency) = (Span::new(at, end), timeline.frequency(block));
+                self.sites.push(Site { span, occurrence, frequency, is_solid });
                 at = end;
             }
         }
     }
 
-    fn add_links(&mut self, problem: &Problem<'_>, value: Value<'a>) {
+    fn add_links(
+        &mut self,
+        problem: &Problem<'_>,
+        value: Value<'a>,
+        entry_sites: &SecondaryMap<Block, u32>,
+    ) {
         let timeline = problem.timeline();
         let all = problem.target().lanes(value.class());
         let lanes_at = |point| if value.is_tuple() { value.lanes_at(point) } else { all };
-        for (at, site) in self.sites.iter().enumerate() {
-            let block = timeline.block_at(site.span.start);
-            let point = site.span.end;
-            if let Some(next) = self.sites.get(at + 1)
+        let Web { sites, links, starts, .. } = self;
+        links.reserve(sites.len() + sites.len() / 2);
+        *starts = vec![[0, 0]; sites.len() + 1];
+        for (from, site) in (0..).zip(&*sites) {
+            let mut add = |link: Link| {
+                if !link.lanes.is_empty() {
+                    starts[link.to as usize][1] += 1;
+                    links.push(link);
+                }
+            };
+            let (block, point) = (timeline.block_at(site.span.start), site.span.end);
+            if point < timeline.block(block).end
+                && let Some(next) = sites.get(from as usize + 1)
                 && next.span.start == point
-                && point < timeline.block(block).end
             {
                 // Lanes that the next site overwrites unread do not flow into it.
                 let replaced = next.occurrence.map_or(Lanes::NONE, |it| it.writes - it.reads);
                 let lanes = (lanes_at(point.previous()) & lanes_at(point)) - replaced;
                 let place = timeline.is_boundary(point).then_some(Place::Before(point));
-                let (from, frequency) = (at as u32, timeline.frequency(block));
-                if !lanes.is_empty() {
-                    self.links.push(Link {
-                        from,
-                        to: from + 1,
-                        lanes,
-                        frequency,
-                        jump_cost: 0.0,
-                        place,
-                    });
-                }
+                let frequency = site.frequency;
+                add(Link { from, to: from + 1, lanes, frequency, jump_cost: 0.0, place });
             }
             for exit in timeline.exits(block).iter().filter(|exit| site.span.contains(exit.last)) {
-                let entry = timeline.block(exit.to).start;
-                let to = if entry == point { at + 1 } else { self.site_at(entry) };
-                if self.sites.get(to).is_none_or(|site| site.span.start != entry) {
+                let (to, entry) = (entry_sites[exit.to], timeline.block(exit.to).start);
+                if sites.get(to as usize).is_none_or(|site| site.span.start != entry) {
                     continue;
                 }
                 let leaving = if site.is_solid { all } else { value.lanes_at(exit.last) };
-                let lanes = leaving & lanes_at(entry);
                 let place = Place::Edge { last: exit.last, to: exit.to, place: exit.place };
                 let place = Some(place).filter(|_| exit.place != EdgePlace::Nowhere);
-                let (from, to, frequency) = (at as u32, to as u32, exit.frequency);
-                if !lanes.is_empty() {
-                    self.links.push(Link {
-                        from,
-                        to,
-                        lanes,
-                        frequency,
-                        jump_cost: exit.jump_cost,
-                        place,
-                    });
-                }
+                let (frequency, jump_cost) = (exit.frequency, exit.jump_cost);
+                add(Link {
+                    from,
+                    to,
+                    lanes: leaving & lanes_at(entry),
+                    frequency,
+                    jump_cost,
+                    place,
+                });
             }
+            starts[from as usize + 1][0] = links.len() as u32;
         }
     }
 }

@@ -66,6 +66,14 @@ impl Function {
         }
     }
 
+    /// Whether an instruction has an attachment other than debug information, such as a label or
+    /// a `cfi-type`. Those belong to this one instance, so it is not to be repeated elsewhere.
+    #[doc(hidden)]
+    pub fn is_annotated(&self, inst: Inst) -> bool {
+        let mut attachments = self[self[inst].attachments].split(", ");
+        !self[inst].attachments.is_empty() && attachments.any(|it| !it.starts_with("debug-"))
+    }
+
     /// A second instance of an instruction, without what identifies the first: its line, its
     /// number for debug information and its symbols.
     pub fn duplicate(&self, inst: Inst) -> InstData {

@@ -135,6 +135,9 @@ impl ValueBuilder<'_> {
                 let folds = function.target().folds(function[occurrence.inst].opcode);
                 let folded = folds[usize::from(which)].template.opcode;
                 price = self.options.cost_model.fold(function, folded, price);
+            } else if occurrence.folding == Folding::StackMap {
+                // Recording a slot runs no code.
+                price = 0.0;
             }
             spill_cost += occurrence.frequency * price;
             values.occurrences[at].memory_price = price;

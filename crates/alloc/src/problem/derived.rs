@@ -51,6 +51,9 @@ fn candidate(function: &Function, value: Value<'_>) -> Option<(Inst, VReg)> {
     if !is_cheap || value.is_tuple() || !write.reads.is_empty() || function.has_effects(def) {
         return None;
     }
+    if function.is_annotated(def) {
+        return None;
+    }
     let is_constant =
         |it: &RegOperand| !it.is_def() && it.preg().is_some_and(|reg| target.is_constant(reg));
     let mut operands = function[def].indexed_regs().filter(|(_, operand)| !is_constant(operand));

@@ -72,6 +72,10 @@ impl FixedRegs {
         self.calls.iter().any(|(_, points)| points.first_in(span).is_some())
     }
 
+    pub fn first_call(&self, span: Span) -> Option<Point> {
+        self.calls.iter().filter_map(|(_, points)| points.first_in(span)).min()
+    }
+
     /// The first call in the span that clobbers any of `reg`.
     #[inline]
     pub fn first_clobber(&self, reg: PReg, span: Span) -> Option<Point> {

@@ -16,6 +16,8 @@ pub(crate) enum Folding {
     /// The instruction takes its memory form, the given one of its opcode's folds. Only one value
     /// of an instruction can do this.
     Memory(u8),
+    /// A stack map records its slot. Any number of values of an instruction can do this.
+    StackMap,
     /// The copy becomes a spill or reload in the form of this class.
     Copy(Class),
     /// The copy becomes the value's definition.
@@ -99,14 +101,18 @@ pub(super) fn find(
     if occurrences.is_empty() {
         return None;
     }
-    let remat = find_remat(function, options, fixed, vreg, occurrences);
+    // A stack map may record more constants than there are registers, so they need slots.
+    let is_recorded = |it: &Occurrence| function.flags(it.inst).contains(OpcodeFlags::STACK_MAP);
+    let remat = find_remat(function, options, fixed, vreg, occurrences)
+        .filter(|_| !occurrences.iter().any(is_recorded));
     // An undefined value has nothing to spill, so it is "rematerialised" even if that is off.
     let remat = remat.filter(|remat| options.rematerialise || remat.cost == 0.0);
     let parts = Part::all_of(function, vreg, occurrences);
     for occurrence in occurrences {
         let data = &function[occurrence.inst];
         // The terminators of a block share their occurrences, so none can be changed alone.
-        let is_alone = !function.flags(occurrence.inst).contains(OpcodeFlags::TERMINATOR);
+        let flags = function.flags(occurrence.inst);
+        let is_alone = !flags.contains(OpcodeFlags::TERMINATOR);
         // No spill form or definition is known to suit the class that such a partner ends in.
         let has_later_partner = matches!(occurrence.copied_with(), Some(Reg::Virtual(other))
             if !options.allocates(function[other].class));
@@ -118,6 +124,10 @@ pub(super) fn find(
                 Some(Folding::DeadDef)
             }
             None if data.opcode == Opcode::COPY => spill_at_copy(function, data, vreg, &parts),
+            // This is not for `Options::fold` to forbid, since the operands may not fit otherwise.
+            None if flags.contains(OpcodeFlags::STACK_MAP) => {
+                record_slot(function, vreg, occurrence, &parts)
+            }
             None if options.fold => fold(function, fixed, data, vreg, occurrence, &parts),
             None => None,
         };
@@ -137,6 +147,9 @@ fn find_remat(
     let mut writes = occurrences.iter().filter(|it| !it.writes.is_empty());
     let (write, None) = (writes.next()?, writes.next()) else { return None };
     let (def, data) = (write.inst, &function[write.inst]);
+    if function.is_annotated(def) {
+        return None;
+    }
     let is_constant = |input: RegOperand| input.preg().is_some_and(|reg| target.is_constant(reg));
     let cost = match data.opcode {
         Opcode::IMPLICIT_DEF | Opcode::INIT_UNDEF => 0.0,
@@ -236,6 +249,42 @@ fn spill_at_copy(
     classes.into_iter().flatten().find(suits).map(Folding::Copy)
 }
 
+/// The operands that make up an occurrence, with their positions.
+fn operands_of<'a>(
+    data: &'a InstData,
+    vreg: VReg,
+    occurrence: &'a Occurrence,
+) -> impl Iterator<Item = (usize, &'a RegOperand)> + Clone {
+    data.indexed_regs().filter(move |(_, operand)| {
+        let lanes = if operand.is_def() { occurrence.writes } else { occurrence.reads };
+        operand.vreg() == Some(vreg) && (!lanes.is_empty() || operand.tied_to.is_some())
+    })
+}
+
+/// A stack map can record a slot unless the value is also an argument or a result of the call.
+fn record_slot(
+    function: &Function,
+    vreg: VReg,
+    occurrence: &Occurrence,
+    parts: &[Part],
+) -> Option<Folding> {
+    let recorded = function.recorded_operands(occurrence.inst)?;
+    let own = operands_of(&function[occurrence.inst], vreg, occurrence);
+    let can_be_in_memory = |(at, operand): (usize, &RegOperand)| {
+        let lanes = function.lanes(operand);
+        // A slot of scalable size has no offset that could be recorded.
+        let has_slot = |part: &&Part| part.form.is_some_and(|form| form.stack_id.is_none());
+        let mut homes = parts.iter().filter(has_slot);
+        if operand.is_def() {
+            let is_tied = own.clone().any(|(_, input)| input.tied_to == Some(at as u16));
+            is_tied && homes.any(|part| part.lanes == lanes)
+        } else {
+            recorded.contains(&at) && homes.any(|part| part.lanes.contains(lanes))
+        }
+    };
+    own.clone().all(can_be_in_memory).then_some(Folding::StackMap)
+}
+
 fn fold(
     function: &Function,
     fixed: &FixedRegs,
@@ -250,11 +299,11 @@ fn fold(
     if folds.is_empty() || data.slot_access.is_some() {
         return None;
     }
-    let is_own = |operand: &RegOperand| {
-        let lanes = if operand.is_def() { occurrence.writes } else { occurrence.reads };
-        operand.vreg() == Some(vreg) && (!lanes.is_empty() || operand.tied_to.is_some())
-    };
-    let own = data.indexed_regs().filter(|(_, operand)| is_own(operand));
+    // The check of a call's type reads the callee's address from a register.
+    if !data.attachments.is_empty() && function[data.attachments].contains("cfi-type") {
+        return None;
+    }
+    let own = operands_of(data, vreg, occurrence);
     let lanes = function.lanes(own.clone().next()?.1);
     let (part, slot) = part_starting_with(parts, lanes)?;
     let is_uniform = own.clone().all(|(_, operand)| function.lanes(operand) == lanes);

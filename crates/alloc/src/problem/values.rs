@@ -106,7 +106,7 @@ impl Occurrence {
 
     /// Whether, without a register, it accesses the slot of these lanes.
     pub(crate) fn uses_slot(&self, lanes: Lanes) -> bool {
-        matches!(self.folding, Folding::Memory(_) | Folding::Copy(_))
+        matches!(self.folding, Folding::Memory(_) | Folding::StackMap | Folding::Copy(_))
             && (self.reads | self.writes).overlaps(lanes)
     }
 
@@ -153,6 +153,7 @@ impl<'a> Value<'a> {
     }
 
     /// The occurrences that overlap a span.
+    #[inline]
     pub fn occurrences_in(self, span: Span) -> &'a [Occurrence] {
         overlapping(self.occurrences(), span, |occurrence| occurrence.span)
     }
@@ -222,6 +223,12 @@ impl<'a> Value<'a> {
         let Occurrence { reads, writes, .. } = *occurrence;
         let reload = if reads.is_empty() { 0.0 } else { self.reload_cost(reads) };
         reload + self.store_cost(writes)
+    }
+
+    /// About how many sites its [`Web`](crate::web::Web) has.
+    pub(crate) fn site_estimate(self) -> f64 {
+        const POINTS_PER_BLOCK: f64 = 12.0;
+        2.0 * self.occurrences().len() as f64 + f64::from(self.length()) / POINTS_PER_BLOCK
     }
 
     pub(crate) fn is_tuple(self) -> bool {

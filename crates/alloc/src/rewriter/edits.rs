@@ -3,10 +3,10 @@
 //! A [`Problem`](crate::Problem) borrows its function. So the rewriter only lists its changes, and
 //! they are applied once the problem is gone, to the function itself and not to a copy.
 
-use ralab_mir::{Block, Function, Inst, InstData, RegOperand};
+use ralab_mir::{Block, Function, Inst, InstData, RegOperand, SlotAccess};
 use ralab_target::{PReg, SpillForm};
 
-use super::{flags, live_ins, tidy};
+use super::{flags, live_ins, stack_maps, tidy};
 use crate::Options;
 use crate::problem::EdgePlace;
 
@@ -15,6 +15,8 @@ pub(crate) struct Edits {
     pub(super) renames: Vec<Rename>,
     /// Instructions that take another form and keep their index.
     pub(super) replaced: Vec<(Inst, InstData)>,
+    /// The slots that stack maps record.
+    pub(super) recorded: Vec<(Inst, SlotAccess)>,
     /// New instructions, numbered on from the function's last.
     pub(super) added: Vec<InstData>,
     /// New spill slots, numbered on from the function's last stack object.
@@ -66,6 +68,9 @@ impl Edits {
         }
         for (inst, data) in self.replaced {
             function[inst] = data;
+        }
+        for (inst, access) in self.recorded {
+            stack_maps::add_memory_operand(function, inst, access);
         }
         for data in self.added {
             function.insts.push(data);

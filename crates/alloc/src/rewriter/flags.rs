@@ -33,7 +33,12 @@ pub(super) fn set(
                 || data.as_copy().is_some();
             // The uses of a later round's registers stay as they are.
             let is_settled = || !data.bundled && data.regs().all(|it| it.vreg().is_none());
-            if removes_dead && is_ours && is_settled() && !function.has_effects(inst) {
+            if removes_dead
+                && is_ours
+                && is_settled()
+                && !function.has_effects(inst)
+                && !function.is_annotated(inst)
+            {
                 if data.defs().all(|result| !live.is_live(result)) {
                     continue;
                 }

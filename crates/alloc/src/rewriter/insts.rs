@@ -15,7 +15,7 @@ impl Rewriter<'_> {
     pub(super) fn rewrite_inst(&mut self, inst: Inst, early: Point) -> bool {
         let data = &self.problem.function()[inst];
         let first = self.edits.renames.len();
-        let (mut folded, mut valueless) = (None, Vec::new());
+        let (mut folded, mut recorded, mut valueless) = (None, Vec::new(), Vec::new());
         for (at, operand) in data.indexed_regs() {
             let Some(vreg) = operand.vreg().filter(|&it| self.problem.allocates(it)) else {
                 continue;
@@ -35,11 +35,21 @@ impl Rewriter<'_> {
                 self.edits.renames.truncate(first);
                 return false;
             }
-            folded = Some((vreg, *operand, occurrence));
+            if occurrence.folding == Folding::StackMap {
+                recorded.push(at);
+            } else {
+                folded = Some((vreg, *operand, occurrence));
+            }
         }
         for (at, vreg) in valueless {
             let reg = self.any_register(&self.renamed(inst, first), vreg);
             self.rename(inst, at, reg, true);
+        }
+        if !recorded.is_empty() {
+            let renamed = self.renamed(inst, first);
+            self.edits.renames.truncate(first);
+            self.fold_stack_map(inst, renamed, &recorded);
+            return true;
         }
         if let Some((vreg, operand, occurrence)) = folded {
             let renamed = self.renamed(inst, first);
@@ -145,7 +155,7 @@ impl Rewriter<'_> {
                     "copy made a rematerialisation of",
                 )
             }
-            Folding::None | Folding::DeadDef => {
+            Folding::None | Folding::DeadDef | Folding::StackMap => {
                 unreachable!("the spiller gives {vreg} a register here")
             }
         };

@@ -5,6 +5,7 @@ mod flags;
 mod insts;
 mod live_ins;
 mod parallel;
+mod stack_maps;
 mod tidy;
 
 use ralab_mir::{EntityRef, Inst, InstData, StackObject, VReg};
@@ -12,6 +13,7 @@ use ralab_target::{Lanes, SpillForm};
 
 use self::edits::EdgeCode;
 pub(crate) use self::edits::Edits;
+use crate::problem::Part;
 use crate::spiller::{Plan, Transfer};
 use crate::web::Place;
 use crate::{Assignment, Problem, Report};
@@ -76,11 +78,15 @@ impl Rewriter<'_> {
         }
     }
 
-    /// The slot of the part of a value that has these lanes.
-    fn slot(&self, vreg: VReg, lanes: Lanes) -> StackObject {
+    /// The part of a value that has these lanes, and its slot.
+    fn home(&self, vreg: VReg, lanes: Lanes) -> (Part, StackObject) {
         let home = self.plan.homes[&vreg].iter().find(|home| home.0.lanes.overlaps(lanes));
-        let number = home.expect("a part that is in memory has a slot").1;
-        StackObject::new(self.problem.function().stack.len() + number)
+        let &(part, number) = home.expect("a part that is in memory has a slot");
+        (part, StackObject::new(self.problem.function().stack.len() + number))
+    }
+
+    fn slot(&self, vreg: VReg, lanes: Lanes) -> StackObject {
+        self.home(vreg, lanes).1
     }
 
     fn add_slot(&mut self, form: &'static SpillForm) -> StackObject {

@@ -112,7 +112,8 @@ impl Contents {
             }
             Some(PlainMove::Reload { to, slot }) => self.reloads(to, slot, data),
             None => {
-                // Following a mask register by register would gain little.
+                // Following a mask register by register would gain little, and a statepoint may
+                // also change any number of slots.
                 if data.mask().is_some() {
                     self.forget();
                 }
@@ -141,7 +142,7 @@ impl Contents {
             self.slots.insert(slot, (content, to));
             return true;
         };
-        if self.of(holder) == content {
+        if self.of(holder) == content && self.target.can_copy(to, holder) {
             let [to, from] =
                 [to, holder].map(|reg| RegOperand::read(reg).with(RegFlags::RENAMABLE));
             *data = InstData {

@@ -98,7 +98,7 @@ impl Allocator for Search {
         };
         let mut empty = assignment.clone();
         let mut first = PricedAssignment::new(empty.clone());
-        split::run(&mut first, &mut Splitter::new(&Tuning::DEFAULT), &DefaultPolicy);
+        split::run(&mut first, &mut Splitter::new(Tuning::DEFAULT), &DefaultPolicy);
         run.offer(first.assignment())?;
         if objective == Objective::Registers {
             run.start(&empty, &DefaultPolicy)?;
@@ -127,7 +127,7 @@ impl<'a> Searcher<'a> {
         policy: &dyn Policy,
     ) -> Result<(LocalSearch<'a>, [f64; 3]), AllocError> {
         let mut state = PricedAssignment::new(empty.clone());
-        let mut splitter = Splitter::new(&Tuning::THOROUGH);
+        let mut splitter = Splitter::new(Tuning::THOROUGH);
         split::run(&mut state, &mut splitter, policy);
         let score = self.offer(state.assignment())?;
         Ok((LocalSearch { state, splitter }, score))

@@ -1,5 +1,7 @@
 //! A value's web with the place of each site, as the assignment has it.
 
+use std::sync::Arc;
+
 use ralab_target::{Lanes, PReg};
 
 use crate::web::{Link, Site, Web};
@@ -7,10 +9,11 @@ use crate::{Assignment, Span, Value};
 
 pub(super) struct Placed<'a> {
     pub value: Value<'a>,
-    pub web: Web<'a>,
+    pub web: Arc<Web<'a>>,
     pub registers: Vec<Option<PReg>>,
     /// For each link out of memory, the register of the base that the value is rematerialised from.
-    pub bases: Vec<Option<PReg>>,
+    /// Empty if it has no base.
+    bases: Vec<Option<PReg>>,
 }
 
 impl<'a> Placed<'a> {
@@ -39,10 +42,10 @@ impl<'a> Placed<'a> {
         }
     }
 
-    fn read(assignment: &Assignment<'a>, value: Value<'a>) -> Placed<'a> {
-        let pieces = assignment.pieces(value.vreg()).iter();
-        let cuts: Vec<_> = pieces.flat_map(|piece| [piece.span.start, piece.span.end]).collect();
-        let web = Web::new(assignment.problem(), value, &cuts);
+    fn read(assignment: &mut Assignment<'a>, value: Value<'a>) -> Placed<'a> {
+        let mut webs = std::mem::take(&mut assignment.webs);
+        let web = webs.cut_at(assignment.problem(), value, assignment.pieces(value.vreg()));
+        assignment.webs = webs;
         let registers = web.registers(assignment.pieces(value.vreg()));
         let base = |link: &Link| {
             let is_reload = registers[link.from as usize].is_none();
@@ -50,9 +53,15 @@ impl<'a> Placed<'a> {
                 .base_register(value, web.sites[link.to as usize].span.start)
                 .filter(|_| is_reload)
         };
-        Placed { value, bases: web.links.iter().map(base).collect(), registers, web }
+        let links = if value.derivation().is_some() { &web.links[..] } else { &[] };
+        Placed { value, bases: links.iter().map(base).collect(), registers, web }
     }
 
+    pub fn base(&self, link: usize) -> Option<PReg> {
+        self.bases.get(link).copied().flatten()
+    }
+
+    #[inline]
     pub fn ends(&self, link: &Link) -> (Option<PReg>, Option<PReg>) {
         (self.registers[link.from as usize], self.registers[link.to as usize])
     }
@@ -70,8 +79,8 @@ impl<'a> Placed<'a> {
         let accesses = |site: &Site<'_>| site.occurrence.is_some_and(|it| it.uses_slot(lanes));
         let sites = self.web.sites.iter().zip(&self.registers);
         let mut users: Vec<_> = sites.map(|(site, reg)| reg.is_none() && accesses(site)).collect();
-        for (link, base) in self.web.links.iter().zip(&self.bases) {
-            let is_reload = matches!(self.ends(link), (None, Some(_))) && base.is_none();
+        for (at, link) in self.web.links.iter().enumerate() {
+            let is_reload = matches!(self.ends(link), (None, Some(_))) && self.base(at).is_none();
             users[link.from as usize] |= is_reload && link.lanes.overlaps(lanes);
         }
         users
@@ -95,9 +104,9 @@ impl<'a> Placed<'a> {
     pub fn spread_backward(&self, marked: &mut [bool], passes: impl Fn(usize, &Link) -> bool) {
         let mut pending: Vec<_> = (0..marked.len()).filter(|&site| marked[site]).collect();
         while let Some(site) = pending.pop() {
-            for at in self.web.incident(site) {
-                let [from, to] = self.web.links[at].ends();
-                if to == site && !marked[from] && passes(at, &self.web.links[at]) {
+            for at in self.web.entering(site) {
+                let from = self.web.links[at].from as usize;
+                if !marked[from] && passes(at, &self.web.links[at]) {
                     marked[from] = true;
                     pending.push(from);
                 }

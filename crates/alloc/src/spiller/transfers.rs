@@ -12,9 +12,9 @@ use ralab_target::Lanes;
 
 use super::placed::Placed;
 use super::{Plan, SlotRequest, Transfer, TransferSource};
-use crate::mincut::MinCut;
+use crate::mincut::{MinCut, Node};
 use crate::problem::{Folding, Part};
-use crate::web::{Link, Place};
+use crate::web::Place;
 use crate::{AllocError, Assignment, Problem, Span, Value};
 
 /// The price of a link that can take no store. It is finite, since a value that is first defined
@@ -76,50 +76,71 @@ impl Planner {
         by_frequency: bool,
     ) -> Vec<bool> {
         let web = &placed.web;
+        // Nothing can be stored from memory, so the slot is up to date all the way to its users.
+        let mut is_clean = users.to_vec();
+        placed.spread_backward(&mut is_clean, |_, link| {
+            link.lanes.overlaps(lanes) && placed.ends(link).0.is_none()
+        });
+        // Only the sites that a definition reaches can be dirty, so only they get a node.
         self.graph.clear();
-        self.graph.add_nodes(web.sites.len());
-        for (at, site) in web.sites.iter().enumerate() {
-            let is_written = site
-                .occurrence
+        let mut nodes: Vec<Node> = vec![MinCut::SINK; web.sites.len()];
+        let mut reached = Vec::new();
+        for &at in &web.operands {
+            let occurrence = web.sites[at].occurrence;
+            let is_written = occurrence
                 .is_some_and(|it| it.writes.overlaps(lanes) && it.folding != Folding::DeadDef);
-            if users[at] {
-                self.graph.pull(at as u32, f64::NEG_INFINITY);
-            } else if is_written && placed.registers[at].is_some() {
-                self.graph.pull(at as u32, f64::INFINITY);
+            if is_written && placed.registers[at].is_some() && !users[at] {
+                nodes[at] = MinCut::SOURCE;
+                reached.push(at);
             }
         }
-        for link in web.links.iter().filter(|link| link.lanes.overlaps(lanes)) {
-            let cost = match link.place.and(placed.ends(link).0) {
-                None => NO_STORE,
-                // Of equally dear cuts, take the one with the fewest stores.
-                Some(_) if by_frequency => {
-                    link.frequency + link.jump_cost + 1e-4 * link.frequency.sqrt()
+        let mut next = 0;
+        while let Some(&site) = reached.get(next) {
+            next += 1;
+            for link in web.links[web.leaving(site)].iter().filter(|it| it.lanes.overlaps(lanes)) {
+                let to = link.to as usize;
+                if nodes[to] == MinCut::SINK && !is_clean[to] {
+                    nodes[to] = self.graph.add_nodes(1);
+                    reached.push(to);
                 }
-                Some(_) => 0.0,
-            };
-            self.graph.connect(link.from, link.to, cost, 0.0);
+                let cost = match link.place.and(placed.registers[site]) {
+                    None => NO_STORE,
+                    // Of equally dear cuts, take the one with the fewest stores.
+                    Some(_) if by_frequency => {
+                        link.frequency + link.jump_cost + 1e-4 * link.frequency.sqrt()
+                    }
+                    Some(_) => 0.0,
+                };
+                self.graph.connect(nodes[site], nodes[to], cost, 0.0);
+            }
         }
         self.graph.solve();
-        let is_cut = |link: &Link| {
-            self.graph.is_source_side(link.from) && !self.graph.is_source_side(link.to)
-        };
-        web.links.iter().map(|link| link.lanes.overlaps(lanes) && is_cut(link)).collect()
+        let mut stores = vec![false; web.links.len()];
+        let is_dirty = |site: usize| self.graph.is_source_side(nodes[site]);
+        for at in reached.into_iter().filter(|&it| is_dirty(it)).flat_map(|it| web.leaving(it)) {
+            stores[at] =
+                web.links[at].lanes.overlaps(lanes) && !is_dirty(web.links[at].to as usize);
+        }
+        stores
     }
 
     fn add_transfers(&mut self, placed: &Placed<'_>, part: Part, stores: &[bool], needed: &[bool]) {
         let vreg = placed.value.vreg();
         for (at, link) in placed.web.links.iter().enumerate() {
+            let (from, to) = placed.ends(link);
+            if from == to && !stores[at] {
+                continue;
+            }
             let Some(place) = link.place.filter(|_| link.lanes.overlaps(part.lanes)) else {
                 continue;
             };
             let mut add =
                 |from, to| self.plan.transfers.push(Transfer { place, vreg, part, from, to });
-            let (from, to) = placed.ends(link);
             if let Some(from) = from.filter(|_| stores[at]) {
                 add(TransferSource::Register(from), None);
             }
             if needed[link.to as usize] && from != to {
-                let source = match (from.filter(|_| placed.is_carried(link)), placed.bases[at]) {
+                let source = match (from.filter(|_| placed.is_carried(link)), placed.base(at)) {
                     (Some(from), _) => TransferSource::Register(from),
                     (None, Some(base)) => TransferSource::Base(base),
                     (None, None) if placed.value.is_rematerialisable() => TransferSource::Constant,
@@ -170,7 +191,13 @@ impl Planner {
         };
         placed
             .spread_backward(&mut holds, |at, link| link.lanes.overlaps(part.lanes) && !stores[at]);
-        let held = web.sites.iter().zip(holds).filter(|it| it.1).map(|it| it.0.span);
+        let mut spans = Vec::<Span>::new();
+        for (site, _) in web.sites.iter().zip(holds).filter(|it| it.1) {
+            match spans.last_mut() {
+                Some(last) if last.end == site.span.start => last.end = site.span.end,
+                _ => spans.push(site.span),
+            }
+        }
         // A store comes before the reloads at its place, so it must not use a slot that they do.
         let stored = web.links.iter().zip(stores).filter(|it| *it.1).flat_map(|(link, _)| {
             let last = match link.place {
@@ -179,7 +206,8 @@ impl Planner {
             };
             [Span::at(last), Span::at(web.sites[link.to as usize].span.start)]
         });
-        self.requests.push(SlotRequest { vreg, part, form, spans: held.chain(stored).collect() });
+        spans.extend(stored);
+        self.requests.push(SlotRequest { vreg, part, form, spans });
         Ok(())
     }
 }

@@ -21,6 +21,17 @@ pub(super) struct Availability {
     masks: Vec<u64>,
 }
 
+/// The most that one register could save.
+#[derive(Clone, Copy, Default)]
+struct Savings {
+    /// In copies and moves, and at operands that no register has been offered to.
+    direct: f64,
+    /// In other spill code.
+    memory: f64,
+    /// The frequency of the sites in memory that it is the first to be offered to.
+    reach: f64,
+}
+
 /// What stands in a value's way.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Obstacles {
@@ -81,45 +92,62 @@ impl Availability {
 
     /// The registers that could save anything, each with its promise, the most promising last.
     /// The value pays `share` of the cost of a callee-saved register that it is the first to use.
+    ///
+    /// `tried` has a bit for each register whose cut has been made. Memory that those could have
+    /// replaced and did not is not worth replacing, so another register can save spill code only
+    /// by way of the sites where none of them is available.
     pub fn rank(
         &self,
         state: &PricedAssignment<'_>,
         budget: &WorkBudget,
         placement: &Placement<'_>,
         share: f64,
+        tried: u64,
     ) -> Vec<(f64, usize)> {
-        let labels = &placement.labels;
-        // The most that each could save, and how much of the way between the savings it covers.
-        let (mut bounds, mut reaches) = ([0.0; u64::BITS as usize], [0.0; u64::BITS as usize]);
-        for &site in &placement.web.operands {
+        let (web, labels, value) = (&placement.web, &placement.labels, placement.value);
+        let mut savings = vec![Savings::default(); self.registers.len()];
+        for &site in &web.operands {
             let now = placement.site_cost(state, site, labels[site]);
             for at in bits(self.masks[site]).take_while(|_| now > 0.0) {
-                bounds[at] +=
-                    (now - placement.site_cost(state, site, Some(self.registers[at]))).max(0.0);
+                let then = placement.site_cost(state, site, Some(self.registers[at]));
+                let is_settled = labels[site].is_none() && self.masks[site] & tried != 0;
+                let sum =
+                    if is_settled { &mut savings[at].memory } else { &mut savings[at].direct };
+                *sum += (now - then).max(0.0);
             }
         }
-        for (index, link) in placement.web.links.iter().enumerate() {
+        for &index in &placement.changes {
+            let link = &web.links[index];
             let [from, to] = link.ends();
-            let both = self.masks[from] & self.masks[to];
+            let now = placement.link_cost(index, labels[from], labels[to]);
             match (labels[from], labels[to]) {
-                (Some(a), Some(b)) if a == b => continue,
-                (None, None) => {}
+                (None, _) => bits(self.masks[from]).for_each(|at| savings[at].memory += now),
+                // Only staying in the same register is sure to save the store.
                 (Some(held), None) => {
-                    let store = prices::of_store(placement.value, link).min(placement.own_cost);
-                    let own = bits(self.masks[to]).find(|&at| self.registers[at] == held);
-                    // Only staying in the same register is sure to save the store.
-                    if let Some(at) = own {
-                        bounds[at] += store;
+                    if let Some(at) = bits(self.masks[to]).find(|&at| self.registers[at] == held) {
+                        savings[at].memory += prices::of_store(value, link).min(placement.own_cost);
                     }
                 }
-                (before, after) => {
-                    let now = placement.link_cost(index, before, after);
-                    let savers = if before.is_none() { self.masks[from] } else { both };
-                    bits(savers).for_each(|at| bounds[at] += now);
+                _ => {
+                    bits(self.masks[from] & self.masks[to]).for_each(|at| savings[at].direct += now)
                 }
             }
-            bits(both).for_each(|at| reaches[at] += link.frequency);
         }
+        // Neighbours often have the same mask, so their frequencies are added up first.
+        let (mut mask, mut frequency) = (0, 0.0);
+        for ((site, label), &next) in web.sites.iter().zip(labels).zip(&self.masks) {
+            if label.is_none() && next & tried == 0 && next != 0 {
+                if next != mask {
+                    bits(mask).for_each(|at| savings[at].reach += frequency);
+                    (mask, frequency) = (next, 0.0);
+                }
+                frequency += site.frequency;
+            }
+        }
+        bits(mask).for_each(|at| savings[at].reach += frequency);
+
+        let lanes = state.problem().target().lanes(value.class());
+        let round_trip = value.reload_cost(lanes) + value.store_cost(lanes);
         // The first cut is made whatever it promises, or the operands would get no register.
         let is_started = labels.iter().any(Option::is_some);
         let least = budget.least_gain(if is_started { labels.len() as f64 } else { 0.0 });
@@ -128,7 +156,9 @@ impl Availability {
                 (self.registers[at], state.assignment().saving_cost(self.registers[at]));
             let first_cost =
                 if saving == 0.0 || labels.contains(&Some(reg)) { 0.0 } else { share * saving };
-            (bounds[at] - first_cost > least).then_some((bounds[at] - first_cost + reaches[at], at))
+            let Savings { direct, memory, reach } = savings[at];
+            let bound = direct + memory.min(reach * round_trip) - first_cost;
+            (bound > least).then_some((bound + reach, at))
         };
         let mut promises: Vec<_> = (0..self.registers.len()).rev().filter_map(promise).collect();
         promises.sort_by(|a, b| a.0.total_cmp(&b.0));

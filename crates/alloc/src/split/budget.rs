@@ -2,7 +2,6 @@
 //! so that results are deterministic.
 
 use super::tuning::LEAST_GAIN;
-use crate::Value;
 
 #[derive(Default)]
 pub(crate) struct WorkBudget {
@@ -43,10 +42,4 @@ impl WorkBudget {
     pub fn affords(&self, sites: f64, gain: f64) -> bool {
         self.left() > 0 && gain > self.least_gain(sites)
     }
-}
-
-/// About how many sites a value has, without building its web.
-pub(super) fn site_count(value: Value<'_>) -> f64 {
-    const POINTS_PER_BLOCK: f64 = 12.0;
-    2.0 * value.occurrences().len() as f64 + f64::from(value.length()) / POINTS_PER_BLOCK
 }

@@ -77,7 +77,7 @@ impl Reassignments {
         reg: PReg,
     ) -> bool {
         let problem = assignment.problem();
-        assignment.rivals(vreg, span, reg).all(|(victim, _)| {
+        assignment.all_interfering(problem.value(vreg), span, reg, |victim| {
             let needs = problem.value(victim).occurrences_in(span).iter();
             let needs = needs.filter(|it| it.needs_register());
             let mut held = needs.filter_map(|it| assignment.register_at(victim, it.span.start));
@@ -142,7 +142,7 @@ impl Eviction {
                 && known.can_clear(assignment, vreg, span, reg)
         };
         let mut registers =
-            candidates(state, &placement, splitter.tuning, self.first_use, can_have);
+            candidates(state, &placement, &splitter.tuning, self.first_use, can_have);
         // Nothing is in an unused callee-saved register, so splitting has already weighed it.
         registers.retain(|&reg| assignment.saving_cost(reg) == 0.0);
         let mut available = Availability::find(state, &placement, registers, Obstacles::Code);
@@ -153,7 +153,7 @@ impl Eviction {
         let probes = available.registers.len() * web.operands.len();
         splitter.budget.spend(4 * web.sites.len() + probes + 8 * known.0.len());
 
-        let mut ranking = available.rank(state, &splitter.budget, &placement, 1.0);
+        let mut ranking = available.rank(state, &splitter.budget, &placement, 1.0, 0);
         if ranking.len() > self.candidates {
             // The ranking is by what the value could gain. Prefer registers with light victims.
             let own = placement.value.spill_cost() + LEAST_GAIN;
@@ -206,8 +206,11 @@ impl Eviction {
         let (mut ways, mut index) = (Vec::new(), FxHashMap::default());
         for &site in &open {
             let span = sites[site].span;
-            let mut victims: SmallVec<[_; 8]> =
-                assignment.rivals(vreg, span, reg).map(|it| it.0).collect();
+            let mut victims = SmallVec::<[_; 8]>::new();
+            assignment.all_interfering(placement.value, span, reg, |victim| {
+                victims.push(victim);
+                true
+            });
             victims.dedup();
             for victim in victims {
                 let at = *index.entry(victim).or_insert_with(|| {
@@ -221,7 +224,7 @@ impl Eviction {
         splitter.budget.spend(sites.len() / 2 + 4 * open.len());
 
         let graph = &splitter.graph;
-        let evictor = placement.read(state, graph, &expansion, &open)?;
+        let evictor = placement.read(graph, &expansion, &open)?;
         let (mut victims, mut loss) = (Vec::new(), 0.0);
         for (victim, way) in ways {
             match way {
@@ -231,7 +234,7 @@ impl Eviction {
                 }
                 WayOut::Reassign(_) => {}
                 WayOut::Spill { placement, open, expansion } => {
-                    if let Some(new) = placement.read(state, graph, &expansion, &open) {
+                    if let Some(new) = placement.read(graph, &expansion, &open) {
                         loss += new.cost(state, 0.0) - state.cost(victim);
                         victims.push((victim, Some(new)));
                     }
@@ -303,12 +306,17 @@ fn heaviest_victim(
     at: usize,
     known: &mut Reassignments,
 ) -> f64 {
-    let (vreg, web) = (placement.value.vreg(), &placement.web);
-    let operands = web.operands.iter().filter(|&&site| available.has(site, at));
-    let victims = operands
-        .flat_map(|&site| assignment.rivals(vreg, web.sites[site].span, available.registers[at]));
-    let stuck = victims.filter(|victim| known.cost(assignment, victim.0).is_none());
-    stuck.map(|victim| assignment.problem().value(victim.0).spill_cost()).fold(0.0, f64::max)
+    let (web, reg, mut heaviest) = (&placement.web, available.registers[at], 0.0_f64);
+    for &site in web.operands.iter().filter(|&&site| available.has(site, at)) {
+        assignment.all_interfering(placement.value, web.sites[site].span, reg, |victim| {
+            let weight = assignment.problem().value(victim).spill_cost();
+            if weight > heaviest && known.cost(assignment, victim).is_none() {
+                heaviest = weight;
+            }
+            true
+        });
+    }
+    heaviest
 }
 
 /// Makes a victim leave `reg` over a span if the evictor's node `switch` takes it.

@@ -43,12 +43,23 @@ use crate::{AllocError, Allocator, Assignment, Problem};
 /// Our allocator, and the default.
 pub struct Split {
     policy: Box<dyn Policy>,
+    effort: f64,
 }
 
 impl Split {
     /// The allocator with other priorities, spill weights or rules of eviction.
     pub fn with_policy(policy: impl Policy + 'static) -> Split {
-        Split { policy: Box::new(policy) }
+        Split { policy: Box::new(policy), effort: 1.0 }
+    }
+
+    /// The allocator with more or less time to spend. The default is 1, and 0 is the fastest.
+    ///
+    /// # Panics
+    ///
+    /// If `effort` is negative or not a number.
+    pub fn with_effort(self, effort: f64) -> Split {
+        assert!(effort >= 0.0, "an effort of {effort}");
+        Split { effort, ..self }
     }
 }
 
@@ -69,13 +80,14 @@ impl Allocator for Split {
 
     fn allocate<'a>(
         &self,
-        problem: &'a Problem<'a>,
+        _: &'a Problem<'a>,
         assignment: &mut Assignment<'a>,
     ) -> Result<(), AllocError> {
-        let mut state =
-            PricedAssignment::new(std::mem::replace(assignment, Assignment::new(problem)));
-        run(&mut state, &mut Splitter::new(&Tuning::DEFAULT), self.policy.as_ref());
+        let mut state = PricedAssignment::new(assignment.take());
+        let mut splitter = Splitter::new(Tuning::for_effort(self.effort));
+        run(&mut state, &mut splitter, self.policy.as_ref());
         *assignment = state.into_assignment();
+        assignment.webs = splitter.webs;
         Ok(())
     }
 }
@@ -87,24 +99,30 @@ pub(crate) fn run<'a>(
     policy: &dyn Policy,
 ) {
     let (tuning, points) = (splitter.tuning, state.problem().timeline().end().0);
-    let waiting = whole::assign(state, policy, tuning);
+    let waiting = whole::assign(state, policy, &tuning);
     splitter.budget.allow(tuning.work_per_point * u64::from(points) + tuning.base_work);
-    let promise = tuning.least_promise * expected_cost(state, &waiting, tuning);
-    splitter.budget.demand_gain_per_site(promise / (f64::from(points) + tuning.size_bias));
     if !waiting.is_empty() {
+        demand_gain(state, splitter, &waiting);
         split_all(state, splitter, waiting, policy);
-        evict_for_split_values(state, splitter);
     }
+    // The guess at the cost of the waiting values can be far too high, and is no longer needed.
+    demand_gain(state, splitter, &[]);
+    evict_for_split_values(state, splitter);
     repair::copies(state, splitter);
     repair::free_callee_saved(state, splitter, None);
 }
 
-/// About what the function will cost once the waiting values are split. Never zero.
-fn expected_cost(state: &PricedAssignment<'_>, waiting: &[VReg], tuning: &Tuning) -> f64 {
-    let problem = state.problem();
+/// Sets how much a step must promise, by what the function will cost once `waiting` is split.
+fn demand_gain(state: &PricedAssignment<'_>, splitter: &mut Splitter<'_>, waiting: &[VReg]) {
+    let (problem, tuning) = (state.problem(), splitter.tuning);
     let placed: f64 = problem.values().map(|value| state.cost(value.vreg())).sum();
     let unplaced: f64 = waiting.iter().map(|&vreg| problem.value(vreg).spill_cost()).sum();
-    1.0 + state.assignment().saved_cost() + placed + tuning.left_after_splitting * unplaced
+    let cost =
+        1.0 + state.assignment().saved_cost() + placed + tuning.left_after_splitting * unplaced;
+    let size = f64::from(problem.timeline().end().0) + tuning.size_bias;
+    // A function with hot loops is where a program spends its time, so it gets more of ours.
+    let scale = cost.min((cost * tuning.hot_cost).sqrt());
+    splitter.budget.demand_gain_per_site(tuning.least_promise * scale / size);
 }
 
 fn split_all<'a>(
@@ -122,20 +140,22 @@ fn split_all<'a>(
 }
 
 fn evict_for_split_values<'a>(state: &mut PricedAssignment<'a>, splitter: &mut Splitter<'a>) {
-    let candidates = splitter.tuning.eviction_candidates;
-    let eviction = Eviction { candidates, discount: 1.0, first_use: FirstUse::FULL };
+    let tuning = splitter.tuning;
     let mut costs_after_turn = SecondaryMap::<VReg, f64>::new();
-    for _ in 0..splitter.tuning.eviction_rounds {
+    for _ in 0..tuning.eviction_rounds {
         // A value gets another turn only if it has been a victim since its last.
-        let is_due = |&vreg: &VReg| {
+        let due = state.dearest_among(|vreg| {
             state.assignment().whole(vreg).is_none()
                 && state.cost(vreg) > costs_after_turn[vreg] + LEAST_GAIN
-        };
-        let due: Vec<_> = state.dearest_first().into_iter().filter(is_due).collect();
+        });
         if due.is_empty() {
             break;
         }
         for vreg in due {
+            let is_hot =
+                splitter.is_worth(state, vreg, tuning.hot_eviction * tuning.eviction_passes);
+            let candidates = tuning.eviction_candidates * if is_hot { 3 } else { 1 };
+            let eviction = Eviction { candidates, discount: 1.0, first_use: FirstUse::FULL };
             eviction.run(state, splitter, vreg);
             costs_after_turn[vreg] = state.cost(vreg);
         }

@@ -7,6 +7,7 @@
 //! slot is out of date, so stores are placed by the same cut.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use ralab_target::PReg;
 use smallvec::SmallVec;
@@ -22,13 +23,17 @@ use crate::{Piece, Point, Value};
 #[derive(Clone)]
 pub(crate) struct Placement<'a> {
     pub value: Value<'a>,
-    pub web: Rc<Web<'a>>,
+    pub web: Arc<Web<'a>>,
     pub labels: Vec<Label>,
+    /// The links whose ends have different labels.
+    pub changes: Vec<usize>,
     /// The cost apart from copies.
     pub own_cost: f64,
     /// For each link, whether the value could be rematerialised from its base there. Empty if it has
     /// no base.
-    derivable: Rc<[bool]>,
+    derivable: Vec<bool>,
+    /// For each site, what its occurrence would cost in memory while the other values stay put.
+    memory_costs: Rc<[f64]>,
 }
 
 /// An expansion move that has been written into a graph.
@@ -40,6 +45,13 @@ pub(super) struct Expansion {
     /// side if so when a register is proposed, and if not when memory is, which keeps it in step
     /// with the switch. Empty if the value is never stored.
     dirty: Vec<Node>,
+    /// The sites that a definition reaches in registers. No other can be out of date.
+    maybe_dirty: Vec<usize>,
+}
+
+fn changes(web: &Web<'_>, labels: &[Label]) -> Vec<usize> {
+    let differs = |link: &Link| labels[link.from as usize] != labels[link.to as usize];
+    (0..web.links.len()).filter(|&at| differs(&web.links[at])).collect()
 }
 
 impl<'a> Placement<'a> {
@@ -47,7 +59,7 @@ impl<'a> Placement<'a> {
     pub(super) fn new(
         state: &PricedAssignment<'a>,
         value: Value<'a>,
-        web: Rc<Web<'a>>,
+        web: Arc<Web<'a>>,
     ) -> Placement<'a> {
         let labels = web.registers(state.assignment().pieces(value.vreg()));
         let is_derivable = |link: &Link| {
@@ -58,10 +70,21 @@ impl<'a> Placement<'a> {
         };
         let links = if value.derivation().is_some() { &web.links[..] } else { &[] };
         let derivable = links.iter().map(is_derivable).collect();
-        let mut placement =
-            Placement { value, web, labels, own_cost: state.own_cost(value.vreg()), derivable };
+        let changes = changes(&web, &labels);
+        let in_memory =
+            |site: &Site<'_>| site.occurrence.map_or(0.0, |it| prices::in_memory(state, value, it));
+        let memory_costs = web.sites.iter().map(in_memory).collect();
+        let mut placement = Placement {
+            value,
+            web,
+            labels,
+            changes,
+            memory_costs,
+            own_cost: state.own_cost(value.vreg()),
+            derivable,
+        };
         if !state.is_placed(value.vreg()) {
-            placement.own_cost = placement.cost_without_stores(state);
+            placement.own_cost = placement.cost_without_stores();
         }
         placement
     }
@@ -104,10 +127,15 @@ impl<'a> Placement<'a> {
 
     /// The registers that it is in somewhere.
     pub fn registers(&self) -> SmallVec<[PReg; 8]> {
-        let mut registers = SmallVec::new();
-        for reg in self.labels.chunk_by(|a, b| a == b).filter_map(|run| run[0]) {
-            if !registers.contains(&reg) {
-                registers.push(reg);
+        let (mut registers, mut last) = (SmallVec::new(), None);
+        for &label in &self.labels {
+            if label != last
+                && let Some(reg) = label
+            {
+                last = label;
+                if !registers.contains(&reg) {
+                    registers.push(reg);
+                }
             }
         }
         registers
@@ -116,11 +144,12 @@ impl<'a> Placement<'a> {
     /// The cost of one site with its copy.
     #[inline]
     pub fn site_cost(&self, state: &PricedAssignment<'a>, site: usize, label: Label) -> f64 {
-        self.web.sites[site].occurrence.map_or(0.0, |occurrence| {
-            let copy =
-                label.map_or(0.0, |reg| state.assignment().register_cost_at(occurrence, reg));
-            copy + prices::of_occurrence(state, self.value, occurrence, label)
-        })
+        match (self.web.sites[site].occurrence, label) {
+            (Some(it), Some(reg)) => {
+                state.assignment().register_cost_at(it, reg) + prices::in_register(self.value, it)
+            }
+            _ => self.memory_costs[site],
+        }
     }
 
     /// The cost of the move or reload on one link.
@@ -160,30 +189,51 @@ impl<'a> Placement<'a> {
         mut is_open: impl FnMut(usize) -> bool,
     ) -> Vec<usize> {
         let (web, labels) = (&self.web, &self.labels);
-        let mut is_seen = vec![false; labels.len()];
-        let mut found = Vec::new();
-        let mut visit = |site: usize, found: &mut Vec<usize>| {
-            if !std::mem::replace(&mut is_seen[site], true)
-                && labels[site] != Some(reg)
-                && is_open(site)
-            {
+        // A site in memory gains from a register only on the way to a read, or on the way from a
+        // definition, where it lets the store sink. So the search keeps its direction in memory.
+        const BACKWARD: u8 = 1;
+        const FORWARD: u8 = 2;
+        const CLOSED: u8 = u8::MAX;
+        let after_def = if self.value.is_rematerialisable() { 0 } else { FORWARD };
+        let mut searched = vec![0; labels.len()];
+        let (mut found, mut pending) = (Vec::new(), Vec::new());
+        let mut visit = |site: usize, direction: u8, pending: &mut Vec<(usize, u8)>| {
+            let directions = if labels[site].is_some() { BACKWARD | FORWARD } else { direction };
+            let new = directions & !searched[site];
+            if new == 0 {
+                return;
+            }
+            if searched[site] == 0 {
+                if labels[site] == Some(reg) || !is_open(site) {
+                    searched[site] = CLOSED;
+                    return;
+                }
                 found.push(site);
             }
+            searched[site] |= new;
+            pending.push((site, new));
         };
         for &site in &web.operands {
             if self.site_cost(state, site, Some(reg)) < self.site_cost(state, site, labels[site]) {
-                visit(site, &mut found);
+                let is_def = web.sites[site].occurrence.is_some_and(|it| !it.writes.is_empty());
+                visit(site, BACKWARD | if is_def { after_def } else { 0 }, &mut pending);
             }
         }
-        for ends in web.links.iter().map(Link::ends).filter(|&[a, b]| labels[a] != labels[b]) {
-            ends.into_iter().for_each(|site| visit(site, &mut found));
+        for [from, to] in self.changes.iter().map(|&link| web.links[link].ends()) {
+            visit(from, BACKWARD, &mut pending);
+            visit(to, after_def, &mut pending);
         }
-        let mut next = 0;
-        while let Some(&site) = found.get(next) {
-            for [a, b] in web.incident(site).map(|link| web.links[link].ends()) {
-                visit(if a == site { b } else { a }, &mut found);
+        while let Some((site, directions)) = pending.pop() {
+            if directions & BACKWARD != 0 {
+                for link in web.entering(site) {
+                    visit(web.links[link].from as usize, BACKWARD, &mut pending);
+                }
             }
-            next += 1;
+            if directions & FORWARD != 0 {
+                for link in &web.links[web.leaving(site)] {
+                    visit(link.to as usize, after_def, &mut pending);
+                }
+            }
         }
         found
     }
@@ -196,20 +246,17 @@ impl<'a> Placement<'a> {
             .collect()
     }
 
-    fn cost_without_stores(&self, state: &PricedAssignment<'a>) -> f64 {
+    fn cost_without_stores(&self) -> f64 {
         let (web, labels) = (&self.web, &self.labels);
-        let of_site = |&site: &usize| {
-            Some(prices::of_occurrence(
-                state,
-                self.value,
-                web.sites[site].occurrence?,
-                labels[site],
-            ))
+        let of_site = |&site: &usize| match (web.sites[site].occurrence, labels[site]) {
+            (Some(occurrence), Some(_)) => prices::in_register(self.value, occurrence),
+            _ => self.memory_costs[site],
         };
-        let ends = web.links.iter().map(|link| link.ends().map(|site| labels[site]));
-        let changes = ends.enumerate().filter(|(_, [from, to])| from != to);
-        let links = changes.map(|(at, [from, to])| self.link_cost(at, from, to));
-        web.operands.iter().filter_map(of_site).chain(links).sum()
+        let links = self.changes.iter().map(|&at| {
+            let [from, to] = web.links[at].ends();
+            self.link_cost(at, labels[from], labels[to])
+        });
+        web.operands.iter().map(of_site).chain(links).sum()
     }
 
     /// Adds the choice between the present labels and `label`, for the `open` sites. All costs
@@ -222,38 +269,40 @@ impl<'a> Placement<'a> {
         open: &[usize],
         scale: f64,
     ) -> Expansion {
+        let switches = vec![MinCut::SINK; self.labels.len()];
         let mut expansion =
-            Expansion { label, switches: vec![MinCut::SINK; self.labels.len()], dirty: Vec::new() };
+            Expansion { label, switches, dirty: Vec::new(), maybe_dirty: Vec::new() };
         for (&site, node) in open.iter().zip(graph.add_nodes(open.len())..) {
             expansion.switches[site] = node;
-            let gain =
-                self.site_cost(state, site, self.labels[site]) - self.site_cost(state, site, label);
-            graph.pull(node, scale * gain);
+            if self.web.sites[site].occurrence.is_some() {
+                let now = self.site_cost(state, site, self.labels[site]);
+                graph.pull(node, scale * (now - self.site_cost(state, site, label)));
+            }
         }
         for &site in open {
-            for link in self.web.incident(site) {
-                self.pose_link(graph, &expansion, link, site, scale);
+            for link in self.web.leaving(site) {
+                self.pose_link(graph, &expansion, link, scale);
+            }
+            // A link between two open sites is added from the first.
+            for link in self.web.entering(site) {
+                if expansion.switches[self.web.links[link].from as usize] == MinCut::SINK {
+                    self.pose_link(graph, &expansion, link, scale);
+                }
             }
         }
         // A value that is nowhere in memory needs no store, whichever sites switch.
         if !self.value.is_rematerialisable() && (label.is_none() || self.labels.contains(&None)) {
-            expansion.dirty = self.pose_stores(graph, &expansion, scale);
+            self.pose_stores(graph, &mut expansion, scale);
         }
         expansion
     }
 
-    /// Adds a link of an open site. If both its ends are open, that is done from the first.
-    fn pose_link(
-        &self,
-        graph: &mut MinCut,
-        expansion: &Expansion,
-        link: usize,
-        site: usize,
-        scale: f64,
-    ) {
+    /// Adds a link that has an open end.
+    #[inline]
+    fn pose_link(&self, graph: &mut MinCut, expansion: &Expansion, link: usize, scale: f64) {
         let [a, b] = self.web.links[link].ends();
         let (from, to) = (expansion.switches[a], expansion.switches[b]);
-        if a == b || site == b && from != MinCut::SINK {
+        if a == b {
             return;
         }
         let cost = |from, to| scale * self.link_cost(link, from, to);
@@ -274,7 +323,7 @@ impl<'a> Placement<'a> {
         }
     }
 
-    fn pose_stores(&self, graph: &mut MinCut, expansion: &Expansion, scale: f64) -> Vec<Node> {
+    fn pose_stores(&self, graph: &mut MinCut, expansion: &mut Expansion, scale: f64) {
         let is_register = expansion.label.is_some();
         let (yes, no) = if is_register {
             (MinCut::SOURCE, MinCut::SINK)
@@ -286,38 +335,50 @@ impl<'a> Placement<'a> {
             true => graph.connect(a, b, cost, 0.0),
             false => graph.connect(a, b, 0.0, cost),
         };
-        let node_of = |((site, label), &switch): ((&Site<'_>, &Label), &Node)| {
-            let in_register = match label {
-                _ if switch != MinCut::SINK && label.is_some() != is_register => switch,
-                Some(_) => yes,
-                None => return no,
-            };
-            // A definition is dirty exactly if it is in a register, so it needs no node of its own.
-            if site
-                .occurrence
-                .is_some_and(|it| !it.writes.is_empty() && it.folding != Folding::DeadDef)
-            {
-                return in_register;
+        let Expansion { switches, dirty, maybe_dirty, .. } = expansion;
+        let in_register = |site: usize| match self.labels[site] {
+            label if switches[site] != MinCut::SINK && label.is_some() != is_register => {
+                switches[site]
             }
-            let node = graph.add_nodes(1);
-            charge(graph, node, in_register, f64::INFINITY);
-            node
+            Some(_) => yes,
+            None => no,
         };
-        let dirty: Vec<_> =
-            self.web.sites.iter().zip(&self.labels).zip(&expansion.switches).map(node_of).collect();
-        for link in &self.web.links {
-            let [from, to] = link.ends().map(|site| dirty[site]);
-            if from != no && from != to {
-                charge(graph, from, to, scale * prices::of_store(self.value, link));
+        *dirty = vec![no; self.labels.len()];
+        for &site in &self.web.operands {
+            let occurrence = self.web.sites[site].occurrence;
+            let is_def = occurrence
+                .is_some_and(|it| !it.writes.is_empty() && it.folding != Folding::DeadDef);
+            // A definition is dirty exactly if it is in a register, so it needs no node of its own.
+            if is_def && in_register(site) != no {
+                dirty[site] = in_register(site);
+                maybe_dirty.push(site);
             }
         }
-        dirty
+        let mut next = 0;
+        while let Some(&site) = maybe_dirty.get(next) {
+            next += 1;
+            for link in &self.web.links[self.web.leaving(site)] {
+                let to = link.to as usize;
+                if dirty[to] == no && in_register(to) != no {
+                    dirty[to] = graph.add_nodes(1);
+                    charge(graph, dirty[to], in_register(to), f64::INFINITY);
+                    maybe_dirty.push(to);
+                }
+                if dirty[site] != dirty[to] {
+                    charge(
+                        graph,
+                        dirty[site],
+                        dirty[to],
+                        scale * prices::of_store(self.value, link),
+                    );
+                }
+            }
+        }
     }
 
     /// The placement that a solved graph chooses, unless nothing switches.
     pub(super) fn read(
         &self,
-        state: &PricedAssignment<'a>,
         graph: &MinCut,
         expansion: &Expansion,
         open: &[usize],
@@ -327,14 +388,16 @@ impl<'a> Placement<'a> {
         switched.peek()?;
         let mut new = self.clone();
         switched.for_each(|&site| new.labels[site] = expansion.label);
-        new.own_cost = new.cost_without_stores(state);
-        if !expansion.dirty.is_empty() {
-            let is_dirty = |site: u32| {
-                graph.is_source_side(expansion.dirty[site as usize]) == expansion.label.is_some()
-            };
-            let stores =
-                self.web.links.iter().filter(|link| is_dirty(link.from) && !is_dirty(link.to));
-            new.own_cost += stores.map(|link| prices::of_store(self.value, link)).sum::<f64>();
+        new.changes = changes(&new.web, &new.labels);
+        new.own_cost = new.cost_without_stores();
+        let is_dirty =
+            |site: usize| graph.is_source_side(expansion.dirty[site]) == expansion.label.is_some();
+        for &site in expansion.maybe_dirty.iter().filter(|&&site| is_dirty(site)) {
+            for link in &self.web.links[self.web.leaving(site)] {
+                if !is_dirty(link.to as usize) {
+                    new.own_cost += prices::of_store(self.value, link);
+                }
+            }
         }
         Some(new)
     }

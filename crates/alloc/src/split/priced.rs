@@ -73,7 +73,13 @@ impl<'a> PricedAssignment<'a> {
 
     /// The values that cost more than they must.
     pub fn dearest_first(&self) -> Vec<VReg> {
-        let all = self.problem().values().map(|value| (self.excess(value.vreg()), value.vreg()));
+        self.dearest_among(|_| true)
+    }
+
+    /// Those of [`dearest_first`](Self::dearest_first) that pass a test.
+    pub fn dearest_among(&self, test: impl Fn(VReg) -> bool) -> Vec<VReg> {
+        let vregs = self.problem().values().map(Value::vreg).filter(|&vreg| test(vreg));
+        let all = vregs.map(|vreg| (self.excess(vreg), vreg));
         let mut dear: Vec<_> = all.filter(|value| value.0 > LEAST_GAIN).collect();
         dear.sort_by(|a, b| b.0.total_cmp(&a.0));
         dear.into_iter().map(|value| value.1).collect()
@@ -85,15 +91,13 @@ impl<'a> PricedAssignment<'a> {
             return None;
         }
         let mut victims = Victims::new();
-        for (other, _) in self.assignment.rivals(value.vreg(), value.extent(), reg) {
+        let are_few = self.assignment.all_interfering(value, value.extent(), reg, |other| {
             if other != value.vreg() && !victims.iter().any(|known| known.vreg() == other) {
-                if victims.len() == most {
-                    return None;
-                }
                 victims.push(self.problem().value(other));
             }
-        }
-        Some(victims)
+            victims.len() <= most
+        });
+        are_few.then_some(victims)
     }
 
     /// Leaves a value with no place at all.

@@ -15,7 +15,7 @@
 //! subject to: `d(s)` holds at a definition in a register, and never in memory. `d` is chosen to
 //! make the sum least. A link that can take no code makes its terms infinite.
 
-use ralab_mir::RegOperand;
+use ralab_mir::{RegOperand, VReg};
 use ralab_target::PReg;
 
 use super::priced::PricedAssignment;
@@ -59,36 +59,45 @@ pub(super) fn least(value: Value<'_>) -> f64 {
     if value.is_rematerialisable() { of_whole(value).min(value.spill_cost()) } else { 0.0 }
 }
 
-/// The cost of an occurrence apart from its copy.
-pub(super) fn of_occurrence(
+/// The cost of an occurrence in a register, apart from what depends on which.
+#[inline]
+pub(super) fn in_register(value: Value<'_>, occurrence: &Occurrence) -> f64 {
+    match (occurrence.folding, value.remat()) {
+        (Folding::DeadDef, Some(remat)) => remat.cost * occurrence.frequency,
+        _ => 0.0,
+    }
+}
+
+/// The cost of an occurrence in memory.
+pub(super) fn in_memory(
     state: &PricedAssignment<'_>,
     value: Value<'_>,
     occurrence: &Occurrence,
-    label: Label,
 ) -> f64 {
-    let cost = match (label, occurrence.folding) {
-        (Some(_), Folding::DeadDef) => value.remat().map_or(0.0, |remat| remat.cost),
-        (Some(_), _) | (None, Folding::DeadDef) => 0.0,
-        (None, Folding::Memory(_)) if !has_other_fold(state, value, occurrence) => {
-            occurrence.memory_price
-        }
-        (None, Folding::Copy(_) | Folding::Remat) => occurrence.memory_price,
-        (None, Folding::None | Folding::Memory(_)) => {
+    let price = match occurrence.folding {
+        Folding::DeadDef => 0.0,
+        Folding::Memory(_) if !has_other_fold(state, value, occurrence) => occurrence.memory_price,
+        Folding::StackMap | Folding::Copy(_) | Folding::Remat => occurrence.memory_price,
+        Folding::None | Folding::Memory(_) => {
             value.unfolded_price(occurrence) + UNMET * value.prices().spill
         }
     };
-    cost * occurrence.frequency
+    price * occurrence.frequency
 }
 
 /// Whether another value already takes the instruction's one memory operand.
 fn has_other_fold(state: &PricedAssignment<'_>, value: Value<'_>, occurrence: &Occurrence) -> bool {
-    let zone = state.problem().timeline().zone(occurrence.span.start);
-    let operands = state.problem().function()[occurrence.inst].regs().filter_map(RegOperand::vreg);
-    operands.filter(|&other| other != value.vreg() && state.is_placed(other)).any(|other| {
+    let (problem, assignment) = (state.problem(), state.assignment());
+    let operands = problem.function()[occurrence.inst].regs().filter_map(RegOperand::vreg);
+    let is_split = |&other: &VReg| {
+        other != value.vreg() && state.is_placed(other) && assignment.whole(other).is_none()
+    };
+    operands.filter(is_split).any(|other| {
         let is_folded = |it: &Occurrence| {
-            !it.needs_register() && state.assignment().register_at(other, it.span.start).is_none()
+            !it.needs_register() && assignment.register_at(other, it.span.start).is_none()
         };
-        state.problem().value(other).occurrences_in(zone).iter().any(is_folded)
+        let zone = problem.timeline().zone(occurrence.span.start);
+        problem.value(other).occurrences_in(zone).iter().any(is_folded)
     })
 }
 

@@ -3,7 +3,6 @@
 use ralab_mir::{Reg, VReg};
 use ralab_target::PReg;
 
-use super::budget::site_count;
 use super::evict::Eviction;
 use super::priced::PricedAssignment;
 use super::prices::FirstUse;
@@ -26,13 +25,15 @@ pub(crate) enum Displaced {
 /// Takes the values that cost more than they must, dearest first, and tries other registers and
 /// splits for each.
 pub(super) fn copies<'a>(state: &mut PricedAssignment<'a>, splitter: &mut Splitter<'a>) {
-    for vreg in state.dearest_first() {
+    // Recolouring seldom makes another value dear, so one list serves both passes.
+    let dear = state.dearest_first();
+    for &vreg in &dear {
         if splitter.is_worth(state, vreg, 1.0) {
             recolour(state, splitter, vreg, Displaced::Reassigned);
         }
     }
     let problem = state.problem();
-    for vreg in state.dearest_first() {
+    for vreg in dear {
         let (value, timeline) = (problem.value(vreg), problem.timeline());
         let is_local =
             value.extent().end <= timeline.block(timeline.block_at(value.extent().start)).end;
@@ -162,8 +163,13 @@ pub(crate) fn free_callee_saved<'a>(
     used.sort_by(|a, b| a.0.total_cmp(&b.0));
     for (_, reg, price) in used {
         let users = users(state.assignment(), reg);
-        let sites: f64 = users.iter().map(|&user| site_count(user)).sum();
+        let sites: f64 = users.iter().map(|&user| user.site_estimate()).sum();
         if !splitter.budget.affords(splitter.tuning.split_passes * sites, price) {
+            continue;
+        }
+        let guess: f64 =
+            users.iter().map(|&user| cost_in_memory(state.assignment(), user, reg)).sum();
+        if guess > splitter.tuning.hopeless * price {
             continue;
         }
         let name = problem.function().display_reg(reg);
@@ -187,6 +193,25 @@ pub(crate) fn free_callee_saved<'a>(
             })
         });
     }
+}
+
+/// A guess at what a value would cost without the callee-saved `reg`: it is spilled either
+/// everywhere, or round the calls of each block where it has the register.
+fn cost_in_memory(assignment: &Assignment<'_>, value: Value<'_>, reg: PReg) -> f64 {
+    let (problem, timeline) = (assignment.problem(), assignment.problem().timeline());
+    let pieces = assignment.pieces(value.vreg()).iter();
+    let pieces = pieces.filter(|piece| problem.target().overlap(piece.reg, reg));
+    let mut cost = 0.0;
+    for stretch in pieces.flat_map(|piece| value.stretches_in(piece.span)) {
+        let round_trip = value.reload_cost(stretch.lanes) + value.store_cost(stretch.lanes);
+        let mut rest = stretch.span;
+        while let Some(call) = problem.fixed.first_call(rest) {
+            let block = timeline.block_at(call);
+            cost += timeline.frequency(block) * round_trip;
+            rest.start = timeline.block(block).end;
+        }
+    }
+    cost.min(value.spill_cost())
 }
 
 /// The values that are in a register somewhere, heaviest first.

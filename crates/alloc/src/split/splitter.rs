@@ -1,29 +1,26 @@
 //! Splitting one value: it gets free registers wherever that pays, one register at a time.
 
-use std::rc::Rc;
-
-use ralab_mir::{SecondaryMap, VReg};
+use ralab_mir::VReg;
 
 use super::availability::{Availability, Obstacles, candidates};
-use super::budget::{WorkBudget, site_count};
+use super::budget::WorkBudget;
 use super::placement::Placement;
 use super::priced::PricedAssignment;
 use super::prices::{FirstUse, Label};
 use super::tuning::{LEAST_GAIN, Tuning};
 use crate::mincut::MinCut;
-use crate::web::Web;
+use crate::web::Webs;
 
 /// The pass that splits values, with its scratch space.
 pub(crate) struct Splitter<'a> {
-    pub tuning: &'static Tuning,
+    pub tuning: Tuning,
     pub budget: WorkBudget,
     pub(super) graph: MinCut,
-    /// A web does not depend on the assignment, so each is built once.
-    webs: SecondaryMap<VReg, Option<Rc<Web<'a>>>>,
+    pub(super) webs: Webs<'a>,
 }
 
 impl<'a> Splitter<'a> {
-    pub fn new(tuning: &'static Tuning) -> Splitter<'a> {
+    pub fn new(tuning: Tuning) -> Splitter<'a> {
         let (budget, graph, webs) = Default::default();
         Splitter { tuning, budget, graph, webs }
     }
@@ -31,17 +28,13 @@ impl<'a> Splitter<'a> {
     /// Where a value is now.
     pub fn placement(&mut self, state: &PricedAssignment<'a>, vreg: VReg) -> Placement<'a> {
         let value = state.problem().value(vreg);
-        let build = || {
-            // After a copy to a fixed register, the value may move on before the call.
-            let arguments = value.aliases().iter().map(|alias| alias.0.start.next());
-            Rc::new(Web::new(state.problem(), value, &arguments.collect::<Vec<_>>()))
-        };
-        Placement::new(state, value, self.webs[vreg].get_or_insert_with(build).clone())
+        Placement::new(state, value, self.webs.get(state.problem(), value))
     }
 
     /// Whether a value costs enough for this many passes over its sites.
     pub(super) fn is_worth(&self, state: &PricedAssignment<'a>, vreg: VReg, passes: f64) -> bool {
-        self.budget.affords(passes * site_count(state.problem().value(vreg)), state.excess(vreg))
+        self.budget
+            .affords(passes * state.problem().value(vreg).site_estimate(), state.excess(vreg))
     }
 
     /// Gives a value the best places that are free, starting from those that it has.
@@ -50,7 +43,7 @@ impl<'a> Splitter<'a> {
         // Its own pieces would count as obstacles.
         state.unassign(vreg);
         let is_free = |span, reg| state.assignment().is_free(vreg, span, reg);
-        let registers = candidates(state, &placement, self.tuning, first_use, is_free);
+        let registers = candidates(state, &placement, &self.tuning, first_use, is_free);
         let available = Availability::find(state, &placement, registers, Obstacles::All);
         self.budget.spend(4 * placement.labels.len());
 
@@ -60,20 +53,27 @@ impl<'a> Splitter<'a> {
             let open = placement.spillable_sites();
             self.expand(state, &mut placement, None, &open, share);
         }
-        let mut ranking = available.rank(state, &self.budget, &placement, share);
-        let (mut latest, mut failures) = (None, 0);
-        while let Some((_, at)) = ranking.pop().filter(|_| failures < self.tuning.patience) {
-            // The last cut was the best for this register, and nothing has changed since.
-            if latest == Some(at) {
-                continue;
-            }
+        let mut ranking = available.rank(state, &self.budget, &placement, share, 0);
+        // Bits for the registers that have had a cut, and for those that failed since the last gain.
+        let (mut tried, mut failed, mut latest) = (0, 0u64, None);
+        while (failed.count_ones() as usize) < self.tuning.patience {
+            // The last cut was the best for its register, and nothing has changed since.
+            let is_new = |&at: &usize| latest != Some(at) && failed >> at & 1 == 0;
+            let Some(at) = ranking.iter().rev().map(|it| it.1).find(is_new) else { break };
             let reg = available.registers[at];
             let open = placement.sites_for(state, reg, |site| available.has(site, at));
             if self.expand(state, &mut placement, Some(reg), &open, share) {
-                ranking = available.rank(state, &self.budget, &placement, share);
-                (latest, failures) = (Some(at), 0);
+                (failed, latest) = (0, Some(at));
             } else {
-                failures += 1;
+                failed |= 1 << at;
+                // It may have failed only for the price of saving it, which says nothing of others.
+                if state.assignment().saving_cost(reg) > 0.0 || tried >> at & 1 != 0 {
+                    continue;
+                }
+            }
+            tried |= 1 << at;
+            if (failed.count_ones() as usize) < self.tuning.patience {
+                ranking = available.rank(state, &self.budget, &placement, share, tried);
             }
         }
         placement.commit(state);
@@ -96,7 +96,7 @@ impl<'a> Splitter<'a> {
         let expansion = placement.pose(state, &mut self.graph, label, open, 1.0);
         self.graph.solve();
         // The cut knows nothing of callee-saved registers, so its answer may still be dearer.
-        match placement.read(state, &self.graph, &expansion, open) {
+        match placement.read(&self.graph, &expansion, open) {
             Some(new) if new.cost(state, share) < placement.cost(state, share) - LEAST_GAIN => {
                 *placement = new;
                 true

@@ -34,7 +34,7 @@ fn the_running_cost_is_that_of_a_recount_and_undoing_restores_everything() {
         crate::prepare::prepare(&mut function, &options).unwrap();
         let problem = Problem::new(&function, &options, &mut FlowCache::default());
         let mut state = PricedAssignment::new(Assignment::new(&problem));
-        let mut splitter = Splitter::new(&Tuning::THOROUGH);
+        let mut splitter = Splitter::new(Tuning::THOROUGH);
         run(&mut state, &mut splitter, &DefaultPolicy);
         splitter.budget.allow(u64::MAX / 2);
 

@@ -15,6 +15,8 @@ pub(crate) struct Tuning {
     pub least_promise: f64,
     /// In that rule, a function counts as longer by this many points.
     pub size_bias: f64,
+    /// In that rule, a cost above this counts only by its square root.
+    pub hot_cost: f64,
     /// About this share of a value's spill cost is left once it is split.
     pub left_after_splitting: f64,
 
@@ -32,6 +34,9 @@ pub(crate) struct Tuning {
     pub patience: usize,
     /// How many registers a split value may try to take from other values.
     pub eviction_candidates: usize,
+    /// A value that could save this many times what the eviction must promise tries three times as
+    /// many registers.
+    pub hot_eviction: f64,
     /// How often the values that lose a register may try to take another.
     pub eviction_rounds: usize,
     /// Evicting for a value takes about as long as this many passes over its sites.
@@ -39,6 +44,9 @@ pub(crate) struct Tuning {
     /// Splitting a value anew takes about as long as this many passes over its sites.
     pub split_passes: f64,
 
+    /// A callee-saved register is not tried for giving back if its users would seem to cost this
+    /// many times its price without it.
+    pub hopeless: f64,
     /// How many values may be moved out of the way of a copy.
     pub most_recoloured: usize,
     /// How many copy-related values may follow one to its new register.
@@ -49,22 +57,47 @@ impl Tuning {
     pub const DEFAULT: Tuning = Tuning {
         work_per_point: 200,
         base_work: 20_000,
-        least_promise: 0.2,
+        least_promise: 1.0,
         size_bias: 2000.0,
+        hot_cost: 100.0,
         left_after_splitting: 0.2,
         first_use_share: 0.2,
         most_evictions: 4,
         most_victims: 12,
         most_registers: 32,
-        patience: 3,
-        eviction_candidates: 3,
+        patience: 2,
+        eviction_candidates: 2,
+        hot_eviction: 100.0,
         eviction_rounds: 3,
         eviction_passes: 4.0,
         split_passes: 2.0,
+        hopeless: 3.0,
         most_recoloured: 6,
         most_followers: 8,
     };
 
     /// No step is left out for promising too little.
-    pub const THOROUGH: Tuning = Tuning { least_promise: 0.0, ..Tuning::DEFAULT };
+    pub const THOROUGH: Tuning =
+        Tuning { least_promise: 0.0, hopeless: f64::INFINITY, patience: 3, ..Tuning::DEFAULT };
+
+    /// Each value gets little more than its first cut, unless it is in a hot loop.
+    const FAST: Tuning = Tuning {
+        least_promise: 12.0,
+        hot_cost: 10.0,
+        patience: 1,
+        eviction_candidates: 1,
+        eviction_rounds: 1,
+        hopeless: 1.5,
+        ..Tuning::DEFAULT
+    };
+
+    /// The default at an effort of 1. More effort takes on steps that promise less.
+    pub fn for_effort(effort: f64) -> Tuning {
+        if effort == 0.0 {
+            return Tuning::FAST;
+        }
+        let least_promise =
+            (Tuning::DEFAULT.least_promise / effort).min(Tuning::FAST.least_promise);
+        Tuning { least_promise, ..Tuning::DEFAULT }
+    }
 }

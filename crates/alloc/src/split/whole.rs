@@ -19,10 +19,15 @@ pub(super) fn assign(
 ) -> Vec<VReg> {
     let (problem, function) = (state.problem(), state.problem().function());
     let entry = |value: Value<'_>| (policy.priority(problem, value), Reverse(value.vreg()));
-    let mut queue: BinaryHeap<_> = problem.values().map(entry).collect();
+    // Sorting is quicker than a heap, which only the few evicted values need.
+    let mut queue: Vec<_> = problem.values().map(entry).collect();
+    queue.sort_unstable();
+    let mut evicted = BinaryHeap::new();
     let mut evictions = SecondaryMap::<VReg, u8>::new();
     let mut waiting = Vec::new();
-    while let Some((_, Reverse(vreg))) = queue.pop() {
+    loop {
+        let next = if evicted.peek() > queue.last() { evicted.pop() } else { queue.pop() };
+        let Some((_, Reverse(vreg))) = next else { return waiting };
         let value = problem.value(vreg);
         if let Some(reg) = state.assignment().best_free(vreg, value.extent()) {
             // A value that is hardly used is cheaper in memory than the saving of a register.
@@ -42,7 +47,7 @@ pub(super) fn assign(
                 });
                 evictions[victim.vreg()] += 1;
                 if evictions[victim.vreg()] < tuning.most_evictions {
-                    queue.push(entry(victim));
+                    evicted.push(entry(victim));
                 } else {
                     waiting.push(victim.vreg());
                 }
@@ -56,7 +61,6 @@ pub(super) fn assign(
             waiting.push(vreg);
         }
     }
-    waiting
 }
 
 fn cheapest_eviction<'a>(

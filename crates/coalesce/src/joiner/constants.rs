@@ -107,7 +107,7 @@ impl Joiner<'_> {
             }
             None => self.function.is_rematerialisable(origin.inst),
         };
-        (is_alone && is_constant).then_some(origin)
+        (is_alone && is_constant && !self.function.is_annotated(origin.inst)).then_some(origin)
     }
 
     /// The instruction whose result is in `lanes` of a register that is read, judged by those of

@@ -1,8 +1,8 @@
 //! Giving each register the largest class that its instructions allow.
 
 use cranelift_entity::PrimaryMap;
-use ralab_mir::{Function, InstData, RegOperand, VReg};
-use ralab_target::{Class, Opcode, Target};
+use ralab_mir::{Function, InstData, Reg, RegOperand, VReg};
+use ralab_target::{Class, Opcode, PReg, Target};
 
 pub(super) fn inflate(function: &mut Function) {
     let target = function.target();
@@ -13,8 +13,12 @@ pub(super) fn inflate(function: &mut Function) {
     for (_, inst) in function.code() {
         for (at, operand) in function[inst].indexed_regs() {
             let Some(vreg) = operand.vreg() else { continue };
-            classes[vreg] =
-                classes[vreg].and_then(|it| constrain(target, it, &function[inst], at, operand));
+            classes[vreg] = classes[vreg]
+                .and_then(|it| constrain(target, it, &function[inst], at, operand))
+                .filter(|&it| {
+                    it != function[vreg].class
+                        && can_encode_copy(function, &function[inst], vreg, it)
+                });
         }
     }
     for (vreg, class) in classes {
@@ -29,6 +33,24 @@ pub(super) fn inflate(function: &mut Function) {
         };
         function[vreg].class = class.filter(is_gain).unwrap_or(old);
     }
+}
+
+/// Whether, if this is a copy, the machine has it for every register that `vreg` could get in
+/// `class`. A copy to `$ah` keeps its source out of `$dil`, though `COPY` has no operand classes.
+fn can_encode_copy(function: &Function, data: &InstData, vreg: VReg, class: Class) -> bool {
+    let Some((to, from)) = data.as_copy() else { return true };
+    let target = function.target();
+    let choices = |operand: RegOperand| -> Vec<PReg> {
+        let class = match operand.reg {
+            Reg::Physical(reg) => return vec![reg],
+            Reg::Virtual(other) if other == vreg => class,
+            Reg::Virtual(other) => function[other].class,
+        };
+        let order = function.machine.order(class).iter();
+        order.filter_map(|&reg| target.subregister(class, reg, operand.subreg)).collect()
+    };
+    let sources = choices(from);
+    choices(to).into_iter().all(|to| sources.iter().all(|&from| target.can_copy(to, from)))
 }
 
 /// What one operand leaves of a class. `None` also where its demands are not known.

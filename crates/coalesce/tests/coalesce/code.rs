@@ -244,3 +244,30 @@ fn a_register_is_not_narrowed_to_a_class_of_one() {
       successors:";
     assert_eq!(outcomes("lanes", "r600", body), "kept");
 }
+
+#[test]
+fn the_source_of_a_copy_to_a_high_byte_keeps_a_class_that_can_be_encoded() {
+    let body = "bb.0:
+      %wide:gr32 = MOV32rm $rsp, 1, $noreg, 0, $noreg
+      %x:gr32_abcd = COPY %wide
+      $ah = COPY %x.sub_8bit
+      MOV32mr $rsp, 1, $noreg, 8, $noreg, %wide
+      RET 0, $ah";
+    for coalescer in coalescers() {
+        let name = format!("{} +inflate +forward", coalescer.name());
+        let (after, _) = coalesced(&name, "x86-64", body, true);
+        let mut copies = after.code().filter_map(|(_, inst)| after[inst].as_copy());
+        let source = copies.find(|copy| copy.0.preg().is_some()).unwrap().1.vreg().unwrap();
+        assert_eq!(after.target().class_name(after[source].class), "gr32_abcd", "{name}");
+    }
+}
+
+#[test]
+fn a_constant_with_a_label_is_not_rematerialised() {
+    let body = "bb.0:
+      %k:gr32 = MOV32ri 5, pre-instr-symbol <mcsymbol here>
+      $eax = COPY %k
+      RET 0, $eax";
+    let (after, _) = coalesced("lanes", "x86-64", body, true);
+    assert!(write_body(&after).contains("<mcsymbol here>"));
+}

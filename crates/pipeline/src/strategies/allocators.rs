@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ralab_alloc::{AllocError, Allocator, Options, Search};
+use ralab_alloc::{AllocError, Allocator, Options, Search, Split};
 use ralab_exact::ExactAllocator;
 
 use crate::{Bound, Choice, Failure, Findings, Kind, Parameters, Status, Strategy, Table};
@@ -20,18 +20,20 @@ const SWITCHES: [Switch; 6] = [
 ];
 
 pub(super) fn register(table: &mut Table) {
-    let search = Search::default();
-    for allocator in ralab_alloc::allocators().into_iter().filter(|it| it.name() != search.name()) {
-        table.add_allocator(allocator);
+    let (split, search) = (Split::default(), Search::default());
+    for allocator in ralab_alloc::allocators() {
+        if ![split.name(), search.name()].contains(&allocator.name()) {
+            table.add_allocator(allocator);
+        }
     }
+    table.add(Kind::Allocator, split.name(), split.summary(), |parameters| {
+        let split = Split::default().with_effort(effort(parameters)?);
+        Strategy::allocator(Arc::new(split), parameters)
+    });
     table.add(Kind::Allocator, search.name(), search.summary(), |parameters| {
         let mut search = Search::default();
         search.objective = parameters.get("objective")?;
-        search.effort = parameters.get("effort")?.unwrap_or(search.effort);
-
-        if !(0.0..=1000.0).contains(&search.effort) {
-            return Err(format!("`effort` is from 0 to 1000, not {}", search.effort));
-        }
+        search.effort = effort(parameters)?;
         Strategy::allocator(Arc::new(search), parameters)
     });
     let exact = ExactAllocator::default();
@@ -51,6 +53,13 @@ pub(super) fn register(table: &mut Table) {
         });
         Ok(peer.peer())
     });
+}
+
+fn effort(parameters: &mut Parameters<'_>) -> Result<f64, String> {
+    match parameters.get("effort")?.unwrap_or(1.0) {
+        effort @ 0.0..=1000.0 => Ok(effort),
+        effort => Err(format!("`effort` is from 0 to 1000, not {effort}")),
+    }
 }
 
 impl Table {
