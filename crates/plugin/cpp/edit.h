@@ -145,8 +145,8 @@ private:
   void spillOrReload(MachineBasicBlock &MBB, MachineBasicBlock::iterator Next,
                      const NewInstruction &Instruction) {
     const MachineOperand &Value = Instruction.Operands[0].Operand;
-    const TargetRegisterClass *RC = Instruction.SpilledClass;
     int FI = Instruction.Operands[1].Operand.getIndex();
+    const TargetRegisterClass *RC = classToSpill(Instruction.SpilledClass, Value.getReg(), FI);
     // A hook takes the slot to be aligned as LLVM's own allocators would have aligned it.
     MachineFrameInfo &MFI = MF.getFrameInfo();
     Align Alignment = slotAlignment(MF, TRI.getSpillAlign(*RC));
@@ -171,6 +171,17 @@ private:
     }
     for (const NewOperand &Extra : drop_begin(Instruction.Operands, 2))
       Made.addOperand(MF, Extra.Operand);
+  }
+
+  /// A hook takes its width from the class. Two classes that ralab spills alike may differ in that,
+  /// as ARM's half and single floats do, so the one to give it must fill the slot.
+  const TargetRegisterClass *classToSpill(const TargetRegisterClass *Named, Register Reg, int FI) {
+    int64_t Bytes = MF.getFrameInfo().getObjectSize(FI);
+    if (TRI.getSpillSize(*Named) < Bytes)
+      for (const TargetRegisterClass *RC : TRI.regclasses())
+        if (RC->isAllocatable() && RC->contains(Reg) && TRI.getSpillSize(*RC) == Bytes)
+          return RC;
+    return Named;
   }
 
   void rewrite(MachineInstr &MI, const NewInstruction &Instruction) {

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use ralab::{Kind, Registry};
 
-use crate::{Build, CPUS, dataset, files, log_in, succeed, tool};
+use crate::{Build, CPUS, dataset, files, log_in, platform, succeed, tool};
 
 const ALL_CPUS: [&str; 4] = ["x86-64", "aarch64", "riscv64", "armv7"];
 
@@ -64,6 +64,37 @@ fn scalable_vectors_run_right() {
         build.assert_runs_as_clangs(&source);
         let assembly = succeed(build.ours(&source).args(["-S", "-o", "-"]));
         assert!(assembly.lines().any(|it| it.contains(spill) && it.contains("Spill")), "{target}");
+    }
+    Build::new("riscv64", &["-march=rv64gcv"])
+        .assert_runs_as_clangs(&dataset("compiler/masked-compare.c"));
+}
+
+/// Random IR, with every type of vector. Seed 7 spills floats on ARM, where a class of half floats
+/// has the same registers.
+#[test]
+#[ignore = "needs LLVM 22"]
+fn random_ir_is_allocated_and_checked() {
+    let machines = [
+        ("x86-64", "-mcpu=skylake-avx512"),
+        ("aarch64", "-mattr=+sve"),
+        ("riscv64", "-mattr=+m,+f,+d,+v"),
+        ("armv7", "-mattr=+neon"),
+    ];
+    for (target, machine) in machines {
+        let (build, triple) = (Build::new(target, &[]), format!("-mtriple={}", platform(target).0));
+        for seed in ["-seed=7", "-seed=14"] {
+            succeed(
+                tool("llvm-stress").args([seed, "-size=200", "-o"]).arg(build.path("random.ll")),
+            );
+            succeed(&mut build.ralab(&[
+                "llc",
+                &triple,
+                machine,
+                "-verify-machineinstrs",
+                "random.ll",
+            ]));
+            build.assert_all_ours();
+        }
     }
 }
 
