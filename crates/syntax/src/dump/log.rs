@@ -44,7 +44,14 @@ impl<'a> Log<'a> {
         let mut lines = Span { line: 1, text }.lines().map(unquote);
         let mut title = "";
         while let Some((depth, span)) = lines.next() {
-            let Some(heading) = span.text.trim_start().strip_prefix(OPENING) else {
+            // Other output may have run into the line, as under `make -j`.
+            let Some((_, heading)) = span.text.split_once(OPENING) else {
+                if span.text.contains(CLOSING) {
+                    return Err(SyntaxError::at(
+                        span.line,
+                        "a listing ends here that has no first line",
+                    ));
+                }
                 title = heading_of(span.text).unwrap_or(title);
                 continue;
             };
@@ -131,9 +138,9 @@ fn rows<'a>(lines: impl Iterator<Item = Span<'a>>) -> Option<Vec<Row<'a>>> {
     let mut may_continue = false;
     for span in lines {
         let (slot, text) = split_slot(span.text.trim_start());
-        if text.starts_with(CLOSING) {
+        if text.contains(CLOSING) {
             return Some(rows);
-        } else if text.starts_with(OPENING) {
+        } else if text.contains(OPENING) {
             return None;
         }
         let is_at_margin = text.len() == span.text.len();

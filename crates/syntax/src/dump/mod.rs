@@ -34,12 +34,12 @@ pub struct Listing {
 /// function in order. Of a log that covers more than register allocation, it keeps those from
 /// the last in SSA form to the first without virtual registers.
 pub fn read_log(text: &str, options: &ReadOptions) -> Result<Vec<Vec<Listing>>, SyntaxError> {
-    read_listings(&Log::scan(&with_plain_spaces(&normalise(text)?))?, options)
+    read_listings(&Log::scan(&as_printed(&normalise(text)?))?, options)
 }
 
 /// The first listing of each function, or `None` if the text is no dump.
 pub(crate) fn read_module(text: &str, options: &ReadOptions) -> Option<Located<Module>> {
-    let text = with_plain_spaces(text);
+    let text = as_printed(text);
     log::has_listing(&text).then(|| {
         let mut log = Log::scan(&text)?;
         log.functions.iter_mut().for_each(|listings| listings.truncate(1));
@@ -49,9 +49,13 @@ pub(crate) fn read_module(text: &str, options: &ReadOptions) -> Option<Located<M
     })
 }
 
-/// Mail archives put no-break spaces in.
-fn with_plain_spaces(text: &str) -> String {
-    text.replace('\u{a0}', " ")
+/// The text without the no-break spaces of mail archives and the colour codes of terminals.
+fn as_printed(text: &str) -> String {
+    let mut pieces = text.split("\x1b[");
+    let start = pieces.next().unwrap_or_default();
+    let after_code =
+        |piece| str::split_once(piece, |it: char| it.is_ascii_alphabetic()).map_or("", |it| it.1);
+    [start].into_iter().chain(pieces.map(after_code)).collect::<String>().replace('\u{a0}', " ")
 }
 
 /// A dump does not name its target, so each is tried. If none fits, the fault that is reported is

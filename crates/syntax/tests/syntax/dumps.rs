@@ -126,3 +126,15 @@ fn faults_are_named_with_their_line() {
     assert_refused(read(&dump.replace("read-undef", "odd")), 19, "`odd` is not a flag");
     assert_refused(read_log("hello", &ReadOptions::default()), 1, "no debug dump");
 }
+
+#[test]
+fn no_listing_is_skipped_in_silence() {
+    let opening = MODERN.rfind("# Machine code").unwrap();
+    let line = &MODERN[opening..opening + MODERN[opening..].find('\n').unwrap()];
+    let with = |new: &str| [&MODERN[..opening], new, &MODERN[opening + line.len()..]].concat();
+    for spoilt in [format!("[12/40] Building x.o{line}"), format!("\x1b[32m{line}\x1b[0m")] {
+        assert_eq!(listings(&with(&spoilt)), listings(MODERN));
+    }
+    let error = ralab_syntax::read_log(&with("# Machi"), &Default::default()).unwrap_err();
+    assert!(error.cause.contains("has no first line"), "{error}");
+}
