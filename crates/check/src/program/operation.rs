@@ -34,7 +34,8 @@ enum Origin {
 /// the last does in `$eax = MOV32r0 implicit-def $rax`. The hardware knows nothing of it.
 pub fn is_liveness_note(function: &Function, data: &InstData, at: usize) -> bool {
     let Some(note) = data.operands[at].as_reg() else { return false };
-    if !note.is_implicit() || note.is_early_clobber() {
+    // A read that is `undef` keeps nothing alive, so it is no note. It stands for a virtual register.
+    if !note.is_implicit() || note.is_early_clobber() || !note.is_def() && note.is_undef() {
         return false;
     }
     let target = function.target();

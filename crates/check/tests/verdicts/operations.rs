@@ -155,3 +155,9 @@ fn commuting_may_drop_the_idle_bits_of_an_immediate() {
     assert_right(X86, before, after);
     assert!(!verdict(X86, before, &edit(after, ", 1 ;;", ", 16 ;;")).is_right());
 }
+
+#[test]
+fn an_undefined_operand_may_share_a_register_with_another() {
+    let before = "RET 0, implicit $eax, implicit %nothing:gr64";
+    assert_right(X86, before, "RET 0, implicit $eax, implicit undef $rax");
+}
