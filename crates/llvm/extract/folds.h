@@ -2,6 +2,7 @@
 #pragma once
 
 #include "opcodes.h"
+#include "llvm/ADT/StringExtras.h"
 
 #include <set>
 

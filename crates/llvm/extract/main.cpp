@@ -24,7 +24,7 @@ static json::Object describeVariant(const Recipe &recipe, const Variant &variant
 
 static json::Object describeCalleeSaved(const Recipe &recipe, const RegisterFile &file) {
   json::Object lists;
-  for (auto [name, convention] : recipe.conventions) {
+  for (const auto &[name, convention] : recipe.conventions) {
     Probe probe(recipe, recipe.variants.back().features, convention);
     std::vector<MCRegister> saved;
     for (const MCPhysReg *reg = probe.registers->getCalleeSavedRegs(probe.function); *reg; reg++)

@@ -127,14 +127,22 @@ public:
 
   // A CPU's features after some are switched, with all that they imply.
   FeatureBitset features(StringRef cpu, StringRef switches) const {
+#if LLVM_VERSION_MAJOR < 22
+    const std::string &triple = machine->getTargetTriple().str();
+#else
+    const Triple &triple = machine->getTargetTriple();
+#endif
     std::unique_ptr<MCSubtargetInfo> subtarget(
-        machine->getTarget().createMCSubtargetInfo(machine->getTargetTriple(), cpu, switches));
+        machine->getTarget().createMCSubtargetInfo(triple, cpu, switches));
     return subtarget->getFeatureBits();
   }
 
   // The class that an opcode asks of an operand, if any.
   const TargetRegisterClass *operandClass(const MCInstrDesc &opcode, unsigned at) const {
 #if LLVM_VERSION_MAJOR < 22
+    // Some generic opcodes take a pointer, and a GPU has no class for one.
+    if (opcode.getOpcode() <= TargetOpcode::GENERIC_OP_END)
+      return nullptr;
     return instructions->getRegClass(opcode, at, registers, *function);
 #else
     return instructions->getRegClass(opcode, at);

@@ -72,6 +72,7 @@ inline std::vector<Recipe> recipes() {
                              {"base_if_moving", json::Array{"sve", "sme"}}},
        .conventions = {{"ccc", C},
                        {"aarch64_vector_pcs", AArch64_VectorCall},
+                       {"swifttailcc", SwiftTail},
                        {"ghccc", GHC},
                        {"aarch64_sve_vector_pcs", AArch64_SVE_VectorCall},
                        {"preserve_allcc", PreserveAll},

@@ -36,6 +36,17 @@ fn tables_are_taken_from_the_selected_llvm() {
     assert!(linked.unwrap().success());
     assert_eq!(Command::new(folder.path().join("main")).output().unwrap().stdout, b"42\n");
 
+    let mut compiler = Command::new(env!("CARGO_BIN_EXE_ralab"));
+    compiler.current_dir(&folder).env("RALAB_LLVM", &other).env("RALAB_LOG", "log");
+    assert!(compiler.args(["cc", "-O2", "-g", "-c", "main.c"]).status().unwrap().success());
+    let log = folder.path().join("log").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let log = log.filter(|path| path.extension().is_some_and(|it| it == "jsonl"));
+    let log: String = log.map(|path| std::fs::read_to_string(path).unwrap()).collect();
+    assert_eq!(log.matches(r#""by":"ralab""#).count(), 2, "{log}");
+    let linked = Command::new("cc").current_dir(&folder).args(["main.o", "-o", "main"]).status();
+    assert!(linked.unwrap().success());
+    assert_eq!(Command::new(folder.path().join("main")).output().unwrap().stdout, b"42\n");
+
     // LLVM 22 is the first release that has this opcode, so the tables show whose they are.
     let body =
         "# llc -mtriple=x86_64\n---\nname: f\nbody: |\n  bb.0:\n    RELOC_NONE &f\n    RET 0\n";

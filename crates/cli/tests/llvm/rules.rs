@@ -115,9 +115,22 @@ struct Said {
     callee_saved: Vec<String>,
 }
 
-/// How our machine for a function departs from LLVM's, in ways that would make a wrong program.
-/// We may reserve more than LLVM, and save less, at the price of worse code.
-fn departures(function: &Function, said: &Said, only_exact: bool) -> Vec<String> {
+/// Where the rules knowingly give up a register, or misjudge a cost: words of the target and flags,
+/// of the function's name, and of the departure. None of these can make a wrong program.
+const TOLERATED: [(&str, &str, &str); 5] = [
+    // LLVM takes the frame pointer only once a spill has realigned the stack.
+    ("-mstack-alignment=8", "", "withholds rbp"),
+    // Only x86 needs one for `__builtin_unwind_init`.
+    ("", "unwinds", "withholds"),
+    // SME needs the base pointer only in streaming mode.
+    ("aarch64", "targetsme2", "withholds x19"),
+    // These functions have no such registers.
+    ("-mgeneral-regs-only", "", "misjudges who saves xmm"),
+    ("c -mabi=lp64", "", "misjudges who saves f"),
+];
+
+/// How our machine for a function departs from LLVM's.
+fn departures(function: &Function, said: &Said) -> Vec<String> {
     let (machine, target) = (function.machine, function.target());
     let known = |names: &[String]| {
         names.iter().filter_map(|it| target.register_named(it)).collect::<BTreeSet<_>>()
@@ -139,17 +152,14 @@ fn departures(function: &Function, said: &Said, only_exact: bool) -> Vec<String>
         "tracks the reserved",
         named.filter(|&it| reserved.contains(&it) && !machine.is_reserved(it)).collect(),
     );
-    if only_exact {
-        let bases =
-            target.banks().flat_map(|(_, bank)| &target.class(bank.class).registers).copied();
-        let is_saved = |reg| callee_saved.iter().any(|&saved| target.overlap(reg, saved));
-        let free: Vec<_> = bases.filter(|reg| !reserved.contains(reg)).collect();
-        note("withholds", free.iter().copied().filter(|&it| machine.is_reserved(it)).collect());
-        note(
-            "misjudges who saves",
-            free.into_iter().filter(|&it| machine.is_callee_saved(it) != is_saved(it)).collect(),
-        );
-    }
+    let bases = target.banks().flat_map(|(_, bank)| &target.class(bank.class).registers).copied();
+    let is_saved = |reg| callee_saved.iter().any(|&saved| target.overlap(reg, saved));
+    let free: Vec<_> = bases.filter(|reg| !reserved.contains(reg)).collect();
+    note("withholds", free.iter().copied().filter(|&it| machine.is_reserved(it)).collect());
+    note(
+        "misjudges who saves",
+        free.into_iter().filter(|&it| machine.is_callee_saved(it) != is_saved(it)).collect(),
+    );
     found
 }
 
@@ -180,7 +190,13 @@ fn the_stored_rules_agree_with_llvm() {
         let said: BTreeMap<String, Said> = serde_json::from_slice(&output.stdout).unwrap();
         let mut faults = Vec::new();
         for function in read_mir(&path, None).unwrap().functions {
-            let found = departures(&function, &said[&function.name], true);
+            let mut found = departures(&function, &said[&function.name]);
+            found.retain(|departure| {
+                let texts = [&format!("{target} {flags}"), &function.name, departure];
+                !TOLERATED.iter().any(|it| {
+                    texts.iter().zip([it.0, it.1, it.2]).all(|(text, words)| text.contains(words))
+                })
+            });
             faults.extend(
                 found.iter().map(|it| format!("{target} {flags}: `{}` {it}", function.name)),
             );
