@@ -3,24 +3,39 @@
 
     cargo build --release && scripts/benchmark.py [speed] [peers] [growth]
 
-Every time is the least of several runs, on one thread unless it says otherwise.
+The two sides of a ratio run at once on one core, so that the host's noise hits both alike, and each
+is charged its CPU time. A ratio is the median of several such runs.
 """
 
 import argparse
 import csv
 import json
 import os
+import random
 import re
+import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-PROGRAMS = ["lua", "sqlite"]
-SHAPES = ["phi-chain", "switch", "deep-loops", "many-live", "wide-tuples"]
+PROGRAMS = ["lua", "sqlite", "ada"]
+PIPELINES = {
+    "Default": [],
+    "Fast": ["--coalescer", "lanes:effort=0", "--allocator", "split:effort=0"],
+}
+SHAPES = [
+    "phi-chain",
+    "switch",
+    "deep-loops",
+    "many-live",
+    "wide-tuples",
+    "interpreter",
+]
 SIZES = [10_000, 100_000]
 LLC_FLAGS = [
     "-O2",
@@ -29,6 +44,7 @@ LLC_FLAGS = [
     "-enable-misched=false",
     "-start-before=register-coalescer",
     "-stop-after=virtregrewriter",
+    "-filetype=null",
 ]
 LLC_PASSES = [
     "Slot index numbering",
@@ -43,8 +59,14 @@ OUR_PASSES = ["liveness_ms", "coalesce_ms", "allocate_ms"]
 @dataclass
 class Run:
     seconds: float
+    cpu_seconds: float
     megabytes: float
     output: str
+
+    def phases(self, keys: list[str]) -> float:
+        """ralab times its phases by the clock, so they are scaled to its share of the core."""
+        clock = sum(float(json.loads(self.output)[key]) for key in keys) / 1000
+        return clock * self.cpu_seconds / self.seconds
 
 
 @dataclass
@@ -53,17 +75,20 @@ class Bench:
     llc: str
     folder: Path
     repeats: int
+    imported: Path | None
 
-    def runs(self, *command: object) -> list[Run]:
-        return [run(*command) for _ in range(self.repeats)]
+    def alloc(self, mir: Path, *options: object) -> list[object]:
+        out = self.folder / f"{mir.stem}.out.mir"
+        return [self.ralab, "alloc", mir, "-o", out, "--timings", "--jobs", 1, *options]
 
-    def alloc(self, mir: object, *options: object) -> list[Run]:
-        out = self.folder / "out.mir"
-        return self.runs(self.ralab, "alloc", mir, "-o", out, "--timings", *options)
+    def duets(self, long: list[object], short: list[object]) -> list[tuple[Run, Run]]:
+        return [pair for _ in range(self.repeats) for pair in duet(long, short)]
 
     def program(self, name: str) -> Path:
-        mir, manifest = self.folder / f"{name}.mir", ROOT / f"datasets/real/{name}.toml"
-        run(self.ralab, "import", manifest, "--target", "x86-64", "-o", mir)
+        mir = (self.imported or self.folder) / f"{name}-x86-64.mir"
+        if not mir.exists():
+            manifest = ROOT / f"datasets/real/{name}.toml"
+            run(self.ralab, "import", manifest, "--target", "x86-64", "-o", mir)
         return mir
 
 
@@ -78,30 +103,39 @@ def run(*command: object) -> Run:
         text = output.read()
     if status != 0:
         raise SystemExit(f"{' '.join(words)} failed:\n{text}")
-    return Run(seconds, usage.ru_maxrss / 1024, text)
+    return Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, text)
 
 
-def wall(runs: list[Run]) -> float:
-    return min(it.seconds for it in runs)
+def duet(long: list[object], short: list[object]) -> list[tuple[Run, Run]]:
+    """Runs `long` once and `short` over and over beside it, on one core."""
+    pinned = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    with ThreadPoolExecutor(1) as pool:
+        first, others = pool.submit(run, *pinned, *long), []
+        while not first.done():
+            others.append(run(*pinned, *short))
+    # The last had the core to itself for a while.
+    return [(first.result(), other) for other in others[:-1] or others]
 
 
-def peak(runs: list[Run]) -> float:
-    return min(it.megabytes for it in runs)
-
-
-def phases(runs: list[Run], keys: list[str]) -> float:
+def medians(pairs: Iterable[tuple[float, float]]) -> tuple[float, float, float]:
+    """Of the first values, of the second, and of the first over the second."""
+    firsts, seconds = zip(*pairs, strict=True)
+    ratios = [a / b for a, b in zip(firsts, seconds, strict=True)]
     return (
-        min(sum(float(json.loads(it.output)[key]) for key in keys) for it in runs)
-        / 1000
+        statistics.median(firsts),
+        statistics.median(seconds),
+        statistics.median(ratios),
     )
 
 
 def llc_passes(report: str) -> float:
-    """The sum of the wall-clock column of -time-passes over the passes that we replace."""
-    lines = re.findall(r"([\d.]+) \( *[\d.]+%\) +([A-Z].*)$", report, re.MULTILINE)
-    return sum(
-        float(seconds) for seconds, name in lines if name.startswith(tuple(LLC_PASSES))
-    )
+    """The user and system time in -time-passes of the passes that we replace."""
+    seconds = 0.0
+    for line in report.splitlines():
+        if line.rpartition("%)")[2].strip().startswith(tuple(LLC_PASSES)):
+            # The last column is the clock's, and a column of zeroes is left out.
+            seconds += float(re.findall(r"([\d.]+) \(", line)[-2])
+    return seconds
 
 
 def table(header: list[str], rows: Iterable[list[str]]) -> None:
@@ -117,41 +151,40 @@ def against(ours: float, theirs: float) -> str:
 
 
 def speed_of(bench: Bench, name: str) -> dict[str, str]:
-    mir = bench.program(name)
-    llc = run(
-        bench.llc, *LLC_FLAGS, "-time-passes", mir, "-o", bench.folder / "out.mir"
+    mir, cells = bench.program(name), {}
+    llc = [bench.llc, *LLC_FLAGS, "-time-passes", mir]
+    for pipeline, options in PIPELINES.items():
+        runs = bench.duets(llc, bench.alloc(mir, *options))
+        theirs, ours, ratio = medians(
+            (llc_passes(a.output), b.phases(OUR_PASSES)) for a, b in runs
+        )
+        cells[f"{pipeline} pipeline"] = (
+            f"{ratio:.2f}x ({ours:.2f} s against {theirs:.2f} s)"
+        )
+        last = runs[-1][1]
+        phases = (f"{last.phases([key]):.2f}" for key in [*OUR_PASSES, "check_ms"])
+        cells[f"{pipeline}: liveness, coalescing, allocation, check"] = (
+            ", ".join(phases) + " s"
+        )
+    cells["Peak memory"] = (
+        f"{last.megabytes:.0f} MB against {runs[-1][0].megabytes:.0f} MB"
     )
-    plain = run(bench.llc, *LLC_FLAGS, mir, "-o", bench.folder / "out.mir")
-    one, two = bench.alloc(mir, "--jobs", 1), bench.alloc(mir, "--jobs", 2)
-    return {
-        "Liveness, `lanes`, `split` and rewriting, against llc's passes": against(
-            phases(one, OUR_PASSES), llc_passes(llc.output)
-        ),
-        "`ralab alloc` with its check, against llc": against(wall(one), plain.seconds),
-        "Peak memory, against llc": f"{peak(one):.0f} MB against {plain.megabytes:.0f} MB",
-        "Reading": f"{mir.stat().st_size / 1e6 / phases(one, ['read_ms']):.0f} MB/s",
-        "Two threads, against one": against(wall(two), wall(one)),
-    }
+    cells["Reading"] = f"{mir.stat().st_size / 1e6 / last.phases(['read_ms']):.0f} MB/s"
+    return cells
 
 
 def speed(bench: Bench) -> None:
     columns = [speed_of(bench, name) for name in PROGRAMS]
     table(
-        ["x86-64", *PROGRAMS],
+        ["x86-64, against llc", *PROGRAMS],
         ([key, *(it[key] for it in columns)] for key in columns[0]),
-    )
-    small = ["x86-subreg-to-reg-high-half.mir", "amdgcn-reg-sequence-undef-input.mir"]
-    times = ((it, wall(bench.alloc(ROOT / "datasets/cases/mir" / it))) for it in small)
-    table(
-        ["Small file", "`ralab alloc`"],
-        ([f"`{it}`", f"{1000 * s:.0f} ms"] for it, s in times),
     )
 
 
 def peers_of(bench: Bench, name: str) -> list[str]:
     experiment, out = bench.folder / "peers.toml", bench.folder / "peers"
     experiment.write_text(
-        f'corpus = ["{bench.program(name).name}"]\n'
+        f'corpus = ["{bench.program(name).resolve()}"]\n'
         'matrix.allocators = ["linear-scan", "regalloc2"]\n'
     )
     least: dict[str, dict[str, float]] = {"linear-scan": {}, "regalloc2": {}}
@@ -178,40 +211,64 @@ def peers(bench: Bench) -> None:
     table(header, (peers_of(bench, name) for name in PROGRAMS))
 
 
-def growth_of(bench: Bench, shape: str) -> list[str]:
-    target, mir = (
-        "aarch64" if shape == "wide-tuples" else "x86-64",
-        bench.folder / "hard.mir",
-    )
-    sizes = []
-    for size in SIZES:
+def interpreter(cases: int) -> str:
+    """C for a loop round a `switch`, with more variables than registers and a few calls."""
+    draw, names = random.Random(cases), [f"r{number}" for number in range(24)]
+    lines = ["typedef unsigned long word;", "word outside(word);"]
+    lines.append("word interpret(const unsigned short *code, word *memory) {")
+    lines += [f"word {name} = memory[{at}];" for at, name in enumerate(names)]
+    lines.append("for (;;) switch (*code++) {")
+    for case in range(cases):
+        a, b, c, d, e = draw.choices(names, k=5)
+        source, result = draw.sample(range(1000), 2)
+        lines.append(
+            f"case {case}: {a} += ({b} ^ memory[{source}]) * {2 * case + 3} + {c};"
+        )
+        lines.append(f"{d} ^= {a} >> {1 + case % 59}; memory[{result}] = {d} - {e};")
+        lines.append(f"{a} = outside({d}); break;" if case % 16 == 0 else "break;")
+    lines.append(f"default: return {' + '.join(names)}; }} }}")
+    return "\n".join(lines)
+
+
+def hard_input(bench: Bench, shape: str, size: int) -> Path:
+    mir = bench.folder / f"{shape}-{size}.mir"
+    if shape == "interpreter":
+        source = mir.with_suffix(".c")
+        source.write_text(interpreter(size // 20))
+        run(bench.ralab, "import", source, "--target", "x86-64", "-o", mir, "--", "-O1")
+    else:
+        target = "aarch64" if shape == "wide-tuples" else "x86-64"
         options = ["--target", target, "--shape", shape, "--size", size]
         run(bench.ralab, "generate", *options, "--ssa", "-o", mir)
-        sizes.append(bench.alloc(mir, "--jobs", 1))
+    return mir
 
-    def rise(measure: Callable[[list[Run]], float], form: str) -> str:
-        small, large = map(measure, sizes)
-        return f"{form.format(small)} to {form.format(large)}: {large / small:.1f}x"
 
+def rise(
+    runs: list[tuple[Run, Run]], measure: Callable[[Run], float], form: str
+) -> str:
+    large, small, ratio = medians((measure(a), measure(b)) for a, b in runs)
+    return f"{form.format(small)} to {form.format(large)}: {ratio:.1f}x"
+
+
+def growth_of(bench: Bench, shape: str) -> list[str]:
+    small, large = (bench.alloc(hard_input(bench, shape, size)) for size in SIZES)
+    runs = bench.duets(large, small)
     return [
         f"`{shape}`",
-        rise(lambda runs: phases(runs, ["passes_ms", *OUR_PASSES]), "{:.3f} s"),
-        rise(lambda runs: phases(runs, ["check_ms"]), "{:.3f} s"),
-        rise(peak, "{:.0f} MB"),
+        rise(runs, lambda it: it.phases(["passes_ms", *OUR_PASSES]), "{:.3f} s"),
+        rise(runs, lambda it: it.phases(["check_ms"]), "{:.3f} s"),
+        rise(runs, lambda it: it.megabytes, "{:.0f} MB"),
     ]
 
 
 def coalescer_growth(bench: Bench, name: str) -> list[str]:
-    mir, times = bench.folder / "chain.mir", []
-    for size in SIZES:
-        run(bench.ralab, "generate", "--shape", "phi-chain", "--size", size, "-o", mir)
-        runs = bench.alloc(
-            mir, "--coalescer", name, "--allocator", "none", "--no-check"
-        )
-        times.append(phases(runs, OUR_PASSES))
+    options = ["--coalescer", name, "--allocator", "none", "--no-check"]
+    small, large = (
+        bench.alloc(hard_input(bench, "phi-chain", size), *options) for size in SIZES
+    )
     return [
         f"`{name}`",
-        f"{times[0]:.3f} s to {times[1]:.3f} s: {times[1] / times[0]:.1f}x",
+        rise(bench.duets(large, small), lambda it: it.phases(OUR_PASSES), "{:.3f} s"),
     ]
 
 
@@ -233,11 +290,22 @@ def main() -> None:
     parser.add_argument("--ralab", default=str(ROOT / "target/release/ralab"))
     parser.add_argument("--llc", default="llc-22")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument(
+        "--imported",
+        type=Path,
+        help="a folder that keeps the programs' MIR between runs",
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - parts.keys():
         parser.error(f"there is no part {unknown.pop()}")
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(arguments.ralab, arguments.llc, Path(folder), arguments.repeats)
+        bench = Bench(
+            arguments.ralab,
+            arguments.llc,
+            Path(folder),
+            arguments.repeats,
+            arguments.imported,
+        )
         for name in arguments.parts or parts:
             parts[name](bench)
 
