@@ -192,7 +192,7 @@ pub fn allocate(
     allocate_with(function, allocator, options, &mut FlowCache::default())
 }
 
-/// [`allocate`], with the control-flow analyses that earlier penalties have left in `cache`.
+/// [`allocate`], with the control-flow analyses that earlier steps have left in `cache`.
 #[doc(hidden)]
 pub fn allocate_with(
     function: &mut Function,
@@ -211,6 +211,22 @@ pub fn allocate_with(
         return Ok(Report::default());
     }
     prepare::prepare(function, options)?;
+    let outcome = attempt(function, allocator, options, cache);
+    if matches!(outcome, Err(AllocError::TooFewRegisters { .. }))
+        && prepare::copy_parts_out(function, options)
+    {
+        // The first error is the one that names the instruction as the user knows it.
+        return attempt(function, allocator, options, cache).or(outcome);
+    }
+    outcome
+}
+
+fn attempt(
+    function: &mut Function,
+    allocator: &dyn Allocator,
+    options: &Options,
+    cache: &mut FlowCache,
+) -> Result<Report, AllocError> {
     let started = Instant::now();
     let problem = Problem::new(function, options, cache);
     let liveness = started.elapsed();

@@ -1,7 +1,7 @@
 //! Edits that leave allocation fewer cases to know about.
 
 use ralab_mir::{Block, Function, Inst, InstData, Operand, Reg, RegFlags, RegOperand, VReg};
-use ralab_target::{Opcode, PReg};
+use ralab_target::{Class, Opcode, OpcodeFlags, PReg};
 
 use crate::{AllocError, Options};
 
@@ -160,6 +160,61 @@ fn free_on_edges(function: &Function, vreg: VReg, edges: &[(Block, Block)]) -> O
     };
     let order = function.machine.order(function[vreg].class);
     order.iter().copied().find(|&reg| edges.iter().all(|edge| is_free(reg, edge)))
+}
+
+/// Gives each part of a tuple that an instruction reads a register of its own, and tells whether
+/// there was any.
+///
+/// A tuple that is an operand takes room for all its live parts, so an instruction that reads parts
+/// of several may not fit where its operands alone would. The copies cost moves, so this is a last
+/// resort, as splitting round single instructions is in LLVM's greedy allocator.
+pub(crate) fn copy_parts_out(function: &mut Function, options: &Options) -> bool {
+    let vregs_before = function.vregs.len();
+    for block in function.layout.clone() {
+        let mut code = Vec::new();
+        for inst in std::mem::take(&mut function[block].insts) {
+            for at in 0..function[inst].operands.len() {
+                let Some((part, class)) = part_to_copy_out(function, inst, at, options) else {
+                    continue;
+                };
+                let own = function.add_vreg(class);
+                let source = RegOperand::read(part.reg).at(part.subreg);
+                code.push(function.insts.push(InstData::copy(RegOperand::write(own), source)));
+                let flags = part.flags & RegFlags::IMPLICIT;
+                function[inst].operands[at] = RegOperand::read(own).with(flags).into();
+            }
+            code.push(inst);
+        }
+        function[block].insts = code;
+    }
+    function.vregs.len() > vregs_before
+}
+
+/// An operand that reads part of a tuple, and a class that can stand in for it.
+fn part_to_copy_out(
+    function: &Function,
+    inst: Inst,
+    at: usize,
+    options: &Options,
+) -> Option<(RegOperand, Class)> {
+    let (data, target) = (&function[inst], function.target());
+    let part = *data.operands[at].as_reg().filter(|it| it.is_read() && it.tied_to.is_none())?;
+    let tuple = function[part.vreg()?].class;
+    // No copy can go between terminators.
+    let has_room = !function.flags(inst).contains(OpcodeFlags::TERMINATOR) && !data.bundled;
+    if part.subreg.is_whole()
+        || target.grains(tuple).len() == 1
+        || data.as_copy().is_some()
+        || !has_room
+    {
+        return None;
+    }
+    let mut class = function.operand_class(&part)?;
+    if let Some(wanted) = target.opcode(data.opcode).operands.get(at).and_then(|it| it.class) {
+        class = target.common_subclass(class, wanted)?;
+    }
+    let can_allocate = target.class(class).allocatable && !function.machine.order(class).is_empty();
+    (can_allocate && options.allocates(tuple) && options.allocates(class)).then_some((part, class))
 }
 
 fn insert_copy(function: &mut Function, block: Block, position: usize, to: Reg, from: Reg) {

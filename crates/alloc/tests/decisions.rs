@@ -160,6 +160,38 @@ fn a_budget_too_small_names_the_instruction() {
 }
 
 #[test]
+fn parts_of_tuples_that_do_not_fit_together_are_copied_out() {
+    // The budget leaves `$q0_q1` and `$q1_q2`, which overlap.
+    let body = "bb.0:
+      liveins: $x0
+      %0:qq = LD1Twov2d $x0
+      %1:qq = LD1Twov2d $x0
+      %2:fpr128 = ADDv2i64 %0.qsub0, %1.qsub1
+      STRQui %2, $x0, 0
+      ST1Twov2d %0, $x0
+      ST1Twov2d %1, $x0
+      RET_ReallyLR";
+    for allocator in allocators() {
+        let after = allocated(&read("aarch64", Some(2), body), &*allocator, |_| {});
+        assert_eq!(after.stage(), ralab_mir::Stage::Allocated);
+    }
+}
+
+#[test]
+fn split_is_right_at_any_effort_and_gains_by_more() {
+    let target = Target::builtin("x86-64").unwrap();
+    let [fast, thorough] = [0.0, 10.0].map(|effort| {
+        let cost = |seed| {
+            let before = generate(target, seed, &Shape::default());
+            let after = allocated(&before, &Split::default().with_effort(effort), |_| {});
+            count(&after)[Measure::Cost]
+        };
+        (0..20).map(cost).sum::<f64>()
+    });
+    assert!(thorough < fast, "{thorough} against {fast}");
+}
+
+#[test]
 fn search_is_never_worse_than_split_and_often_better() {
     let (target, mut wins) = (Target::builtin("x86-64").unwrap(), 0);
     for seed in 0..12 {

@@ -38,6 +38,11 @@ impl WorkBudget {
         LEAST_GAIN + self.gain_per_site * sites
     }
 
+    /// How many sites a step may visit to save this much.
+    pub fn sites_worth(&self, gain: f64) -> f64 {
+        if self.gain_per_site > 0.0 { gain / self.gain_per_site } else { f64::INFINITY }
+    }
+
     /// Whether to take a step that visits this many sites and saves at most `gain`.
     pub fn affords(&self, sites: f64, gain: f64) -> bool {
         self.left() > 0 && gain > self.least_gain(sites)

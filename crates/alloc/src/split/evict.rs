@@ -32,7 +32,7 @@ pub(crate) struct Eviction {
 
 enum WayOut<'a> {
     Reassign(Node),
-    Spill { placement: Placement<'a>, open: Vec<usize>, expansion: Expansion },
+    Spill { placement: Box<Placement<'a>>, open: Vec<usize>, expansion: Expansion },
 }
 
 /// A new division of a register, and what the cut says that it saves.
@@ -54,12 +54,25 @@ impl Division<'_> {
 
 /// For the victims seen so far, what it costs to give each another register whole, if one is free.
 /// It holds until the assignment changes.
-#[derive(Default)]
-struct Reassignments(FxHashMap<VReg, Option<f64>>);
+struct Reassignments {
+    costs: FxHashMap<VReg, Option<f64>>,
+    /// A victim with more sites than this has no way out. Otherwise each temporary of a large
+    /// interpreter loop would make a cut through a value that lives in all of it.
+    most_sites: f64,
+}
 
 impl Reassignments {
+    /// For the victims of a value that still has its place.
+    fn new(state: &PricedAssignment<'_>, splitter: &Splitter<'_>, vreg: VReg) -> Reassignments {
+        let sites = splitter.budget.sites_worth(state.excess(vreg));
+        Reassignments {
+            costs: FxHashMap::default(),
+            most_sites: sites / splitter.tuning.victim_passes,
+        }
+    }
+
     fn cost(&mut self, assignment: &Assignment<'_>, victim: VReg) -> Option<f64> {
-        *self.0.entry(victim).or_insert_with(|| {
+        *self.costs.entry(victim).or_insert_with(|| {
             let now = assignment.whole(victim)?;
             let extent = assignment.problem().value(victim).extent();
             let other = assignment.best_free(victim, extent)?;
@@ -78,6 +91,9 @@ impl Reassignments {
     ) -> bool {
         let problem = assignment.problem();
         assignment.all_interfering(problem.value(vreg), span, reg, |victim| {
+            if problem.value(victim).site_estimate() > self.most_sites {
+                return false;
+            }
             let needs = problem.value(victim).occurrences_in(span).iter();
             let needs = needs.filter(|it| it.needs_register());
             let mut held = needs.filter_map(|it| assignment.register_at(victim, it.span.start));
@@ -134,9 +150,9 @@ impl Eviction {
         vreg: VReg,
     ) -> Vec<Division<'a>> {
         let placement = splitter.placement(state, vreg);
+        let mut known = Reassignments::new(state, splitter, vreg);
         state.unassign(vreg);
         let (assignment, web) = (state.assignment(), &placement.web);
-        let mut known = Reassignments::default();
         let can_have = |span, reg| {
             assignment.blocked_at(vreg, span, reg).is_none()
                 && known.can_clear(assignment, vreg, span, reg)
@@ -151,7 +167,7 @@ impl Eviction {
             available.retain_at(site, |reg| known.can_clear(assignment, vreg, span, reg));
         }
         let probes = available.registers.len() * web.operands.len();
-        splitter.budget.spend(4 * web.sites.len() + probes + 8 * known.0.len());
+        splitter.budget.spend(4 * web.sites.len() + probes + 8 * known.costs.len());
 
         let mut ranking = available.rank(state, &splitter.budget, &placement, 1.0, 0);
         if ranking.len() > self.candidates {
@@ -180,9 +196,10 @@ impl Eviction {
         reg: PReg,
     ) -> Option<Division<'a>> {
         let placement = splitter.placement(state, vreg);
+        let mut known = Reassignments::new(state, splitter, vreg);
         state.unassign(vreg);
         let available = Availability::find(state, &placement, vec![reg], Obstacles::Code);
-        self.divide(state, splitter, &placement, &available, 0, &mut Reassignments::default())
+        self.divide(state, splitter, &placement, &available, 0, &mut known)
     }
 
     /// The best division of the available register `at` between an unassigned value and those that
@@ -262,7 +279,7 @@ impl Eviction {
         splitter.budget.spend(2 * placement.labels.len());
         let open = placement.spillable_sites();
         let expansion = placement.pose(state, &mut splitter.graph, None, &open, self.discount);
-        WayOut::Spill { placement, open, expansion }
+        WayOut::Spill { placement: Box::new(placement), open, expansion }
     }
 
     fn carry_out<'a>(

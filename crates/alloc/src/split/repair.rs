@@ -122,6 +122,12 @@ fn move_whole<'a>(
     if displaced == Displaced::Reassigned && victims.iter().any(is_split) {
         return false;
     }
+    let sites: f64 = victims.iter().map(|victim| victim.site_estimate()).sum();
+    if sites * splitter.tuning.recolour_passes
+        > splitter.budget.sites_worth(state.cost(value.vreg()))
+    {
+        return false;
+    }
     victims.iter().for_each(|victim| state.unassign(victim.vreg()));
     state.assign_whole(value.vreg(), reg);
     for victim in victims {

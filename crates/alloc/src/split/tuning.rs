@@ -41,6 +41,10 @@ pub(crate) struct Tuning {
     pub eviction_rounds: usize,
     /// Evicting for a value takes about as long as this many passes over its sites.
     pub eviction_passes: f64,
+    /// A victim's share of an eviction counts as this many passes over its sites.
+    pub victim_passes: f64,
+    /// Giving a value another register whole counts as this many.
+    pub recolour_passes: f64,
     /// Splitting a value anew takes about as long as this many passes over its sites.
     pub split_passes: f64,
 
@@ -70,6 +74,8 @@ impl Tuning {
         hot_eviction: 100.0,
         eviction_rounds: 3,
         eviction_passes: 4.0,
+        victim_passes: 2.0,
+        recolour_passes: 0.25,
         split_passes: 2.0,
         hopeless: 3.0,
         most_recoloured: 6,
