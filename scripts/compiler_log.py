@@ -22,5 +22,9 @@ class Tally:
 
     def __str__(self) -> str:
         ours = self.functions - self.causes.total()
-        causes = "".join(f"\n  {count} x {cause}" for cause, count in self.causes.most_common())
-        return f"ralab allocated and checked {ours} of {self.functions} functions{causes}"
+        causes = "".join(
+            f"\n  {count} x {cause}" for cause, count in self.causes.most_common()
+        )
+        return (
+            f"ralab allocated and checked {ours} of {self.functions} functions{causes}"
+        )

@@ -30,7 +30,9 @@ RALAB_SECONDS = 30
 
 def run(command: list[str], seconds: int) -> tuple[int, bytes] | None:
     try:
-        done = subprocess.run(command, capture_output=True, timeout=seconds, check=False)
+        done = subprocess.run(
+            command, capture_output=True, timeout=seconds, check=False
+        )
     except subprocess.TimeoutExpired:
         return None
     return done.returncode, done.stdout
@@ -41,8 +43,14 @@ def agrees(seed: int, ralab: str, scratch: Path) -> bool | None:
     cpu, emulator = CPUS[seed % len(CPUS)]
     source, program = scratch / "program.c", str(scratch / "program")
     flags = [f"--target={cpu}-linux-gnu", LEVELS[seed % len(LEVELS)], "-w", "-static"]
-    flags += ["-g"] * (seed % 2) + ["-I/usr/include/csmith", "-fuse-ld=lld", str(source)]
-    subprocess.run(["csmith", "--seed", str(seed), "-o", source], cwd=scratch, check=True)
+    flags += ["-g"] * (seed % 2) + [
+        "-I/usr/include/csmith",
+        "-fuse-ld=lld",
+        str(source),
+    ]
+    subprocess.run(
+        ["csmith", "--seed", str(seed), "-o", source], cwd=scratch, check=True
+    )
     subprocess.run(["clang-22", *flags, "-o", program], check=True)
     expected = run([*emulator, program], CLANG_SECONDS)
     if expected is None or expected[0] != 0:
@@ -52,7 +60,10 @@ def agrees(seed: int, ralab: str, scratch: Path) -> bool | None:
     built = subprocess.run(command, env=environment, check=False).returncode == 0
     if built and run([*emulator, program], RALAB_SECONDS) == expected:
         return True
-    print(f"seed {seed} {'differs' if built else 'does not build'}: {' '.join(command)}", flush=True)
+    print(
+        f"seed {seed} {'differs' if built else 'does not build'}: {' '.join(command)}",
+        flush=True,
+    )
     return False
 
 
@@ -65,7 +76,10 @@ def main() -> int:
     ralab = shutil.which(arguments.ralab) or arguments.ralab
     tally = Tally()
     with tempfile.TemporaryDirectory() as folder:
-        outcomes = (agrees(seed, ralab, Path(folder)) for seed in itertools.count(arguments.first))
+        outcomes = (
+            agrees(seed, ralab, Path(folder))
+            for seed in itertools.count(arguments.first)
+        )
         compared = (outcome for outcome in outcomes if outcome is not None)
         agreeing = sum(itertools.islice(compared, arguments.count))
         tally.read(Path(folder) / "log")

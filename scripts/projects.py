@@ -32,11 +32,22 @@ def fetch(project: dict[str, Any], scratch: Path) -> Path:
         '[workspace]\n[package]\nname = "fetch"\nedition = "2021"\n[lib]\npath = "none.rs"\n'
         f'[dependencies]\n{crate} = "={project["version"]}"\n'
     )
-    command = ["cargo", "metadata", "--quiet", "--format-version=1", f"--manifest-path={manifest}"]
+    command = [
+        "cargo",
+        "metadata",
+        "--quiet",
+        "--format-version=1",
+        f"--manifest-path={manifest}",
+    ]
     packages = json.loads(subprocess.check_output(command))["packages"]
     locked = tomllib.loads((scratch / "Cargo.lock").read_text())["package"]
-    if next(it["checksum"] for it in locked if it["name"] == crate) != project["checksum"]:
-        sys.exit(f"{crate} does not have the checksum that datasets/projects.toml expects")
+    if (
+        next(it["checksum"] for it in locked if it["name"] == crate)
+        != project["checksum"]
+    ):
+        sys.exit(
+            f"{crate} does not have the checksum that datasets/projects.toml expects"
+        )
     path = next(it["manifest_path"] for it in packages if it["name"] == crate)
     return Path(path).with_name(project["folder"])
 
@@ -65,7 +76,9 @@ def build(name: str, project: dict[str, Any], ralab: str, jobs: int) -> bool:
                 check=False,
             )
             if done.returncode != 0:
-                print(f"{name}: `{command}` failed:\n{done.stdout[-4000:].decode(errors='replace')}")
+                print(
+                    f"{name}: `{command}` failed:\n{done.stdout[-4000:].decode(errors='replace')}"
+                )
                 return False
         tally = Tally()
         tally.read(scratch / "log")

@@ -12,7 +12,7 @@ pub(crate) fn is_same(proposed: &Function, held: &Function) -> bool {
         .iter()
         .zip(&held.layout)
         .for_each(|(&ours, &theirs)| twins[ours] = Some(theirs));
-    let pair = Pair { proposed, held, twins };
+    let matching = Matching { proposed, held, twins };
     let frame = |it: &Function| it.stack.values().map(|it| (it.kind, it.bytes)).collect::<Vec<_>>();
     let mut tables = proposed.jump_tables.iter().zip(&held.jump_tables);
     proposed.layout.len() == held.layout.len()
@@ -22,22 +22,22 @@ pub(crate) fn is_same(proposed: &Function, held: &Function) -> bool {
             .registers()
             .all(|it| proposed.machine.is_reserved(it) == held.machine.is_reserved(it))
         && tables.all(|(ours, theirs)| {
-            pair.are_twins(ours.blocks.iter().copied(), theirs.blocks.iter().copied())
+            matching.are_twins(ours.blocks.iter().copied(), theirs.blocks.iter().copied())
         })
         && proposed
             .layout
             .iter()
             .zip(&held.layout)
-            .all(|(&ours, &theirs)| pair.blocks(ours, theirs))
+            .all(|(&ours, &theirs)| matching.blocks(ours, theirs))
 }
 
-struct Pair<'a> {
+struct Matching<'a> {
     proposed: &'a Function,
     held: &'a Function,
     twins: SecondaryMap<Block, Option<Block>>,
 }
 
-impl Pair<'_> {
+impl Matching<'_> {
     fn are_twins(
         &self,
         ours: impl Iterator<Item = Block>,

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use ralab_measure::Measures;
 use ralab_mir::Function;
-use ralab_pipeline::{Failure, Pipeline, Status, Times, Trial, without_panic};
+use ralab_pipeline::{Failure, Kind, Pipeline, Status, Times, Trial, without_panic};
 
 use crate::answer::{Answer, obstacle};
 use crate::log::{By, FinalCounts, Line, Log};
@@ -50,13 +50,13 @@ pub fn serve(
     let (triple, token) = read_hello(&mut Reader(&hello)).map_err(malformed)?;
     let mut server = Server {
         halves,
-        machine: TargetFacts::of(&triple, halves),
+        facts: TargetFacts::of(&triple, halves),
         sent: Sent::default(),
         log: log_folder.map(|folder| Log::open(folder, token)).transpose()?,
         messages,
         current: Progress::default(),
     };
-    if let Ok(facts) = &server.machine {
+    if let Ok(facts) = &server.facts {
         halves.allocation.budget.on(facts.names.target).map_err(io::Error::other)?;
     }
     let plan = server.plan();
@@ -86,7 +86,7 @@ fn read_hello(reader: &mut Reader<'_>) -> Decoded<(String, u64)> {
 struct Server<'a> {
     halves: &'a Halves,
     /// If the target is not known, why: every function is then LLVM's.
-    machine: Result<TargetFacts, String>,
+    facts: Result<TargetFacts, String>,
     sent: Sent,
     log: Option<Log>,
     messages: &'a mut dyn Write,
@@ -153,19 +153,22 @@ impl Progress {
 }
 
 impl Server<'_> {
+    /// The reply to `Hello`. For a target that is not known, it leaves LLVM's pipeline as it is.
     fn plan(&self) -> Writer {
         let mut out = Writer::default();
-        out.number(
-            self.machine.is_ok() && self.halves.coalescing.has(ralab_pipeline::Kind::Coalescer),
-        );
-        let rounds = self.machine.as_ref().map_or(&[][..], |facts| &facts.rounds);
-        out.index(rounds.len());
-        for (round, facts) in rounds.iter().zip(self.machine.iter().cycle()) {
-            out.texts(round.anchors.iter().copied());
-            out.texts(round.classes.iter().map(|&class| facts.names.target.class_name(class)));
+        if let Ok(TargetFacts { names: Received { target, .. }, rounds }) = &self.facts {
+            out.number(self.halves.coalescing.has(Kind::Coalescer));
+            out.index(rounds.len());
+            for round in rounds {
+                out.texts(round.anchors.iter().copied());
+                out.texts(round.classes.iter().map(|&class| target.class_name(class)));
+            }
+            out.text(if self.log.is_some() { last_pass(target) } else { "" });
+        } else {
+            out.number(false);
+            out.index(0);
+            out.text("");
         }
-        let counted = self.machine.as_ref().ok().filter(|_| self.log.is_some());
-        out.text(counted.map_or("", |facts| last_pass(facts.names.target)));
         out.index(self.halves.llvm_options.len());
         for (name, value) in &self.halves.llvm_options {
             out.text(name);
@@ -176,7 +179,9 @@ impl Server<'_> {
 
     fn request(&mut self, reader: &mut Reader<'_>) -> Decoded<Request> {
         for (kind, number, name) in definitions(reader)? {
-            self.machine.iter_mut().for_each(|facts| facts.names.define(kind, number, &name));
+            if let Ok(facts) = &mut self.facts {
+                facts.names.define(kind, number, &name);
+            }
         }
         match reader.number()? {
             OFFER => {
@@ -218,7 +223,7 @@ impl Server<'_> {
     /// Runs a step. An edit cannot be undone, so only a result that has been checked is sent.
     fn offer(&mut self, step: usize, reader: &mut Reader<'_>) -> Result<Writer, Failure> {
         let unsupported = |cause: &str| Failure::new(Status::Unsupported, cause);
-        let facts = self.machine.as_ref().map_err(|it| unsupported(it))?;
+        let facts = self.facts.as_ref().map_err(|it| unsupported(it))?;
         let function = receive::function(reader, &facts.names).map_err(|it| unsupported(&it))?;
         let context =
             receive::context(reader, &facts.names, &function).map_err(|it| unsupported(&it))?;
@@ -257,8 +262,9 @@ impl Server<'_> {
 
     /// Checks what LLVM has made of the last answer, or by itself, and counts the final function.
     fn held(&mut self, reader: &mut Reader<'_>) -> Result<(), Failure> {
-        let Ok(facts) = &self.machine else { return Ok(()) };
+        let Ok(facts) = &self.facts else { return Ok(()) };
         let awaited = self.current.awaited.take();
+        // A function that was declined is shown only once it is allocated, to be counted.
         let is_last = awaited.as_ref().is_none_or(|(step, _)| *step == facts.rounds.len());
         self.current.is_allocated = is_last && awaited.is_some();
         let to_check = awaited.filter(|(step, _)| self.halves.at(*step).check);

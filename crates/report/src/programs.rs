@@ -19,11 +19,11 @@ const QUANTITIES: [(&str, Quantity); 5] = [
 /// The programs of an experiment, by build.
 pub(crate) struct Programs<'a> {
     results: &'a Results,
-    lines: Vec<Line<'a>>,
+    lines: Vec<BuildLine<'a>>,
 }
 
 /// One build, over the programs that are reported together.
-struct Line<'a> {
+struct BuildLine<'a> {
     set: Set<'a>,
     label: String,
     is_reference: bool,
@@ -58,7 +58,7 @@ impl<'a> Programs<'a> {
             (set.target != "x86-64", set.target, set.profile, set.is_held_out)
         });
         let lines = sets.into_iter().flat_map(|(set, lines)| {
-            lines.into_iter().map(move |((label, is_reference), rows)| Line {
+            lines.into_iter().map(move |((label, is_reference), rows)| BuildLine {
                 set,
                 label,
                 is_reference,
@@ -70,9 +70,9 @@ impl<'a> Programs<'a> {
 
     /// A sentence for each set of programs, on the experiment's subject or else its first build.
     pub fn finding(&self) -> Vec<String> {
-        let sentence = |lines: &[Line<'_>]| {
+        let sentence = |lines: &[BuildLine<'_>]| {
             let mut others = lines.iter().filter(|it| !it.is_reference);
-            let is_subject = |it: &&Line<'_>| {
+            let is_subject = |it: &&BuildLine<'_>| {
                 self.results.subject.is_some() && it.rows[0].0.configuration == self.results.subject
             };
             let line = others.clone().find(is_subject).or_else(|| others.next())?;
@@ -126,7 +126,7 @@ impl<'a> Programs<'a> {
                 .lines
                 .iter()
                 .find(|it| it.set == line.set && it.is_reference)
-                .and_then(Line::time);
+                .and_then(BuildLine::time);
             let (ran, kind) =
                 (line.pairs().count(), if line.set.is_held_out { "held out" } else { "tuning" });
             let mut cells =
@@ -188,16 +188,16 @@ impl<'a> Programs<'a> {
             let baseline = baseline.first().and_then(|it| it.execution.as_ref());
             pairs.extend(others.iter().filter_map(|it| it.execution.as_ref().zip(baseline)));
         }
-        type Value<'f> = &'f dyn Fn(&Execution) -> Option<f64>;
-        let correlate = |x: Value<'_>, y: Value<'_>| {
-            let change = |value: Value<'_>, (a, b): (&Execution, &Execution)| {
+        type Reading<'f> = &'f dyn Fn(&Execution) -> Option<f64>;
+        let correlate = |x: Reading<'_>, y: Reading<'_>| {
+            let change = |value: Reading<'_>, (a, b): (&Execution, &Execution)| {
                 Some((value(a)? / value(b)?).ln()).filter(|it| it.is_finite())
             };
             let changes: Vec<_> =
                 pairs.iter().filter_map(|&it| change(x, it).zip(change(y, it))).collect();
             Cell::ratio(correlation(&changes))
         };
-        let row = |title: &str, x: Value<'_>| {
+        let row = |title: &str, x: Reading<'_>| {
             let counts =
                 [1, 3, 4].map(|at| correlate(x, &|it| QUANTITIES[at].1(it).map(|it| it as f64)));
             let time = correlate(x, &|it| Some(TimeRatio::of([it])?.mean));
@@ -229,7 +229,7 @@ impl<'a> Programs<'a> {
     }
 }
 
-impl Line<'_> {
+impl BuildLine<'_> {
     /// The programs that ran right on both sides.
     fn pairs(&self) -> impl Iterator<Item = (&Execution, &Execution)> {
         self.rows.iter().filter_map(|&(row, reference)| {

@@ -13,7 +13,7 @@ use ralab_syntax::ReadOptions;
 use ralab_target::Target;
 
 use crate::Error;
-use crate::programs::Source;
+use crate::programs::ProgramSource;
 
 /// One item of an experiment's `corpus`.
 pub(crate) struct CorpusEntry {
@@ -35,7 +35,7 @@ pub(crate) struct Input {
     pub program: String,
     pub content: Content,
     /// What to build it from, if it can be run.
-    pub source: Option<Source>,
+    pub source: Option<ProgramSource>,
 }
 
 pub(crate) enum Content {

@@ -7,7 +7,7 @@ use ralab_target::Target;
 
 use super::{Content, CorpusEntry, Input, program_of};
 use crate::Error;
-use crate::programs::Source;
+use crate::programs::ProgramSource;
 
 /// Whether the file must be compiled to give MIR.
 pub(super) fn is_compiled(path: &Path) -> bool {
@@ -67,7 +67,7 @@ pub(super) fn inputs(
         let path = path.strip_prefix(folder).unwrap_or(path).to_owned();
         let can_run =
             manifest.as_ref().zip(target).is_none_or(|(it, target)| it.runs_on(target.name()));
-        let source = can_run.then(|| Source {
+        let source = can_run.then(|| ProgramSource {
             path: path.clone(),
             manifest: manifest.clone(),
             folder: Path::new(".").join(folder),

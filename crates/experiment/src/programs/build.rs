@@ -9,12 +9,12 @@ use ralab_target::Target;
 use serde::Deserialize;
 use tempfile::TempDir;
 
-use super::Source;
+use super::ProgramSource;
 use crate::strategies::llvm_failure;
 use crate::{Configuration, Execution, Failure, Status, llvm_pass, shell_word};
 
 pub(super) struct Build<'a> {
-    source: &'a Source,
+    source: &'a ProgramSource,
     target: &'static Target,
     pub objects: Objects,
     /// The sums of [`Execution::STATIC_MEASURES`], if it went through the plug-in.
@@ -62,7 +62,7 @@ pub(super) fn trouble(cause: impl std::fmt::Display) -> Failure {
 impl<'a> Build<'a> {
     /// Compiles with `flags` after the source's own, and the compiler's after those.
     pub fn new(
-        source: &'a Source,
+        source: &'a ProgramSource,
         target: &'static Target,
         mut compiler: Compiler,
         flags: &[String],

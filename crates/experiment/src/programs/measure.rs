@@ -8,7 +8,7 @@ use ralab_target::Target;
 use tempfile::TempDir;
 
 use super::build::{Build, through_plugin, trouble};
-use super::{Execute, Source, Timing};
+use super::{Execute, ProgramSource, Timing};
 use crate::runner::Journal;
 use crate::strategies::llvm_failure;
 use crate::{Execution, Experiment, Failure, ProgramRow, Status};
@@ -18,7 +18,7 @@ pub(crate) struct Bench<'a> {
     pub experiment: &'a Experiment,
     pub execute: &'a Execute,
     pub journal: &'a Journal,
-    pub source: &'a Source,
+    pub source: &'a ProgramSource,
     pub target: &'static Target,
 }
 
@@ -67,9 +67,11 @@ impl Bench<'_> {
             rows.push(row(Some(index), None, compare(compiler)));
         }
         for other in &self.execute.compilers {
-            let mut compiler =
-                other.clang.as_ref().map_or_else(clang, |it| Ok(Compiler::new([it])));
-            compiler.iter_mut().for_each(|it| it.flags.clone_from(&other.flags));
+            let compiler = other.clang.as_ref().map_or_else(clang, |it| Ok(Compiler::new([it])));
+            let compiler = compiler.map(|mut it| {
+                it.flags.clone_from(&other.flags);
+                it
+            });
             rows.push(row(None, Some(&other.name), compare(compiler)));
         }
         rows

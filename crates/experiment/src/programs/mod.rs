@@ -45,7 +45,7 @@ pub(crate) struct Timing {
 }
 
 /// What an input of the corpus is compiled from.
-pub(crate) struct Source {
+pub(crate) struct ProgramSource {
     /// The source file, from `folder`, unless there is a manifest.
     pub path: PathBuf,
     pub manifest: Option<Manifest>,
@@ -56,7 +56,7 @@ pub(crate) struct Source {
     pub target: Option<&'static Target>,
 }
 
-impl Source {
+impl ProgramSource {
     pub fn is_held_out(&self) -> bool {
         self.manifest.as_ref().and_then(Manifest::benchmark).is_some_and(|it| it.held_out)
     }
