@@ -12,6 +12,8 @@
 //! * Classes may overlap. A neighbour counts as the most registers that it can take from a node,
 //!   after Smith, Ramsey and Holloway, "A Generalized Algorithm for Graph-Coloring Register
 //!   Allocation" (2004), without their class tree.
+//! * Spill costs are weighted by block frequency, not by a power of the loop depth. Biased colouring
+//!   has no lookahead.
 //! * Physical registers are not nodes. They take colours away from the nodes that they meet.
 //! * Spill code is the shared spiller's, so it is folded, rematerialised and placed like any other.
 

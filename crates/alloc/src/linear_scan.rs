@@ -9,7 +9,8 @@
 //!
 //! * The active and inactive lists are the [`Assignment`], which knows about holes and lanes.
 //! * Blocks are scanned in layout order, and a split goes to the least frequent boundary, where
-//!   the paper uses loop depth.
+//!   the paper uses loop depth. It moves back at most [`SPLIT_REACH`] blocks.
+//! * The paper has one register hint for an interval. Here its next few copies each give one.
 //! * Edge resolution and the placement of spill stores are the shared spiller's.
 
 use std::cmp::Reverse;

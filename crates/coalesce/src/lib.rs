@@ -44,6 +44,8 @@ mod scan;
 use ralab_live::FlowCache;
 use ralab_mir::{Function, Stage};
 
+#[doc(hidden)]
+pub use algorithms::ByLanes;
 pub use algorithms::{coalescer_named, coalescers};
 pub use copies::{CopyData, CopyId};
 #[doc(hidden)]

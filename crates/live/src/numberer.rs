@@ -58,15 +58,18 @@ impl<'a> Numberer<'a> {
         self.pieces.clear();
         self.joined.clear();
         self.defs.extend(segments.iter().filter(|it| starts_at_write(it)).map(|it| it.start));
+        // One write that every path passes is the only value.
         if self.defs.len() <= 1 && !may_be_undefined {
             return self.pieces.extend(segments.iter().map(|&segment| (segment, 0)));
         }
         let writes = segments.iter().filter(|it| starts_at_write(it)).zip(0..);
         let mut leaving = writes.filter(|(segment, _)| self.leaves_region(**segment));
         match (leaving.next(), leaving.next()) {
+            // Every value dies in the region of its write.
             (None, _) if self.defs.len() == segments.len() => {
                 self.pieces.extend(segments.iter().copied().zip(0..));
             }
+            // Only one value ever crosses an edge, so it meets no other.
             (Some((_, only)), None) if !may_be_undefined => {
                 let writes = &mut (0..);
                 let value = |it| if starts_at_write(it) { writes.next() } else { None };
@@ -128,6 +131,7 @@ impl<'a> Numberer<'a> {
             self.heads = heads(writes, root, &self.edges);
         }
 
+        // A region that is its own head has a join. The others take the value of their head.
         self.entering.clear();
         self.entering.resize(self.entered.len(), NONE);
         for (at, &region) in self.entered.iter().enumerate() {

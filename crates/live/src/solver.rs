@@ -166,6 +166,7 @@ impl<'a> Solver<'a> {
         self.flow_backward();
         self.touched.extend(std::iter::from_fn(|| self.marked.pop_first()));
         let doubtful = self.doubtful();
+        // The forward pass is needed only if some read may find no value, which is rare.
         if doubtful != 0 && self.unwritten != Unwritten::Live {
             self.drop_undefined();
         }
@@ -201,6 +202,7 @@ impl<'a> Solver<'a> {
     }
 
     fn flow_backward(&mut self) {
+        // Later regions go first: most edges run forward, so few regions are seen twice.
         while let Some(region) = self.queue.pop_last() {
             let live = self.facts[region as usize].live_in;
             for &source in self.regions.demands.get(region) {

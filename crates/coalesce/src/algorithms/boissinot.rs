@@ -1,28 +1,28 @@
 //! Aggressive coalescing by values, with no interference graph.
 //!
 //! Boissinot, Darte, Rastello, Dupont de Dinechin and Guillon, *Revisiting Out-of-SSA Translation
-//! for Correctness, Code Quality, and Efficiency* (CGO 2009). In SSA form two values intersect
-//! only if one is alive at the definition of the other, which it dominates, and they interfere
-//! only if they also differ. So two congruence classes are tested by one walk over their
-//! definitions in a preorder of the dominator tree, with a stack of the dominating ones. Each
-//! definition is compared with the nearest ancestor from the other class, and with the chain of
-//! that ancestor's own intersecting ancestors.
+//! for Correctness, Code Quality, and Efficiency* (CGO 2009). In SSA form two variables intersect
+//! only if one is live at the definition of the other, which it dominates, and they interfere only
+//! if their values also differ. A congruence class is kept sorted in a preorder of the dominator
+//! tree, so two classes are tested by one merge of their lists, in linear time. Each variable is
+//! compared only with its nearest ancestor from the other class that may be live there, and with
+//! that one's chain of *equal intersecting ancestors*.
 //!
-//! Departures: values are by lane, and a meeting of paths counts as a definition, so the input
-//! need not be in SSA form. The walk is linear in both classes, and so quadratic on a class that
-//! grows one register at a time; it is skipped for large classes, where the joiner's
-//! lookup decides alone. The paper's last pass, which shares equal copies, is the joiner's removal
-//! of redundant ones.
+//! Departures: the code has left SSA form, so the variables are those of its SSA view
+//! ([`Values`]), and each register starts as a class. There is a class for each lane. Where the
+//! paper keeps a stack, each variable keeps its parent, which lets the walk begin at the first
+//! variable of the shorter list. The paper's last pass, which shares equal copies, is the joiner's
+//! removal of redundant ones. The joiner may still refuse a join for what SSA does not show, such
+//! as a write that zeroes other lanes.
 
-use ralab_live::{Dominators, SegmentStart, Slot, SlotIndex, ValueSegment};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use ralab_live::{Dominators, LiveIntervals, Origin, Origins, Precision, SlotIndex, Value, Values};
 use ralab_mir::{Block, VReg};
 use ralab_target::Lanes;
 
+use super::plain::with_plain_copies;
 use super::until_settled;
-use crate::{CoalesceError, Coalescer, Joiner, Plan, Refusal};
-
-/// The walk is made if the two classes have at most this many registers and segments of life together.
-const WALK_LIMIT: usize = 192;
+use crate::{CoalesceError, Coalescer, CopyId, Joiner, Refusal};
 
 pub(super) struct Boissinot;
 
@@ -36,107 +36,218 @@ impl Coalescer for Boissinot {
     }
 
     fn coalesce(&self, joiner: &mut Joiner<'_>) -> Result<(), CoalesceError> {
-        let dominators = Dominators::compute(joiner.analysis.info.cfg());
+        let mut classes = Classes::new(joiner);
         until_settled(joiner, joiner.affinities(), |joiner, copy| {
-            if !joiner.is_joined(copy)
-                && let Ok(plan) = joiner.plan(copy, &joiner.copy(copy).source)
-            {
-                walk(joiner, &dominators, &plan).inspect_err(|&it| joiner.decline(copy, it))?;
-            }
-            joiner.join(copy)
+            let result = classes.join(joiner, copy, false);
+            let result = match (result, joiner.copy(copy).alternative) {
+                (Err(refusal), Some(_)) => classes.join(joiner, copy, true).or(Err(refusal)),
+                _ => result,
+            };
+            result.inspect_err(|&refusal| joiner.decline(copy, refusal))
         });
         Ok(())
     }
 }
 
-#[derive(Clone, Copy)]
-struct ValueDef {
-    vreg: VReg,
-    /// Which class it is in.
-    side: usize,
-    /// Its register's lanes in the joined web.
-    lanes: Lanes,
+/// One lane of one SSA value. Variables are numbered in a preorder of the dominator tree.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Variable(u32);
+entity_impl!(Variable);
+
+struct VariableData {
+    ssa_value: Value,
+    lane: usize,
     block: Block,
-    at: SlotIndex,
+    def: SlotIndex,
+    /// The paper's V: what it is a copy of, in the end.
+    value: Origin,
+    /// The nearest variable of its class whose definition dominates its own.
+    parent: Option<Variable>,
+    /// The nearest such variable that has its value and intersects it: `equal_anc_in`.
+    equal_ancestor: Option<Variable>,
 }
 
-struct Ancestor {
-    definition: ValueDef,
-    /// For each class, the nearest entry of the stack from it, this one included.
-    nearest: [Option<usize>; 2],
-    /// The nearest entry from its own class that is alive where it is defined.
-    intersecting: Option<usize>,
+/// What the walk finds of one variable, to be stored if the classes are merged.
+#[derive(Clone, Copy)]
+struct Visit {
+    variable: Variable,
+    is_from_shorter: bool,
+    parent: Option<Variable>,
+    /// Its nearest equal intersecting ancestor in the other class: `equal_anc_out`.
+    equal_outside: Option<Variable>,
 }
 
-fn walk(joiner: &Joiner<'_>, dominators: &Dominators, plan: &Plan) -> Result<(), Refusal> {
-    let members = plan.webs().into_iter().flat_map(|web| joiner.members(web));
-    let sizes =
-        members.take(WALK_LIMIT + 1).map(|&vreg| 1 + joiner.analysis.live.segments.of(vreg).len());
-    if sizes.sum::<usize>() > WALK_LIMIT {
-        return Ok(());
-    }
-    let mut stack: Vec<Ancestor> = Vec::new();
-    for definition in definitions(joiner, dominators, plan) {
-        while stack
-            .pop_if(|top| !dominators.dominates(top.definition.block, definition.block))
-            .is_some()
-        {}
-        let mut nearest = stack.last().map_or([None; 2], |top| top.nearest);
-        let alive = |side: usize| {
-            let chain = std::iter::successors(nearest[side], |&at| stack[at].intersecting);
-            chain.filter_map(|at| {
-                Some((at, segment_at(joiner, &stack[at].definition, definition.at)?))
-            })
+/// A walk over two classes, which starts after `skipped` variables of the longer.
+struct Traversal {
+    skipped: usize,
+    visits: Vec<Visit>,
+}
+
+struct Classes {
+    dominators: Dominators,
+    values: Values,
+    variables: PrimaryMap<Variable, VariableData>,
+    /// For each lane of each web, its variables in order.
+    lists: SecondaryMap<VReg, Vec<Vec<Variable>>>,
+}
+
+impl Classes {
+    fn new(joiner: &Joiner<'_>) -> Classes {
+        let (function, slots) = (&with_plain_copies(joiner), joiner.slots());
+        let intervals = LiveIntervals::compute(function, joiner.cfg(), slots, Precision::Lanes);
+        let values = Values::compute(slots, &intervals);
+        let origins = Origins::compute(function, slots, &intervals, &values);
+        let dominators = Dominators::compute(joiner.cfg());
+        // Unreachable code has no place in the tree, so only the joiner looks at it.
+        let ranked = |(value, data): (Value, &ralab_live::ValueData)| {
+            Some((dominators.rank(slots.block_at(data.def))?, data.def, value))
         };
-        let own =
-            segment_at(joiner, &definition, definition.at).expect("a definition starts a segment");
-        for (_, other) in alive(1 - definition.side).take(Lanes::LIMIT) {
-            let lanes = own.differences(&other, &joiner.analysis.live.numbers);
-            if !lanes.is_empty() {
-                return Err(Refusal::Interference {
-                    at: definition.at,
-                    class: plan.class(),
-                    lanes,
+        let mut order: Vec<_> = values.iter().filter_map(ranked).collect();
+        order.sort_unstable();
+        let mut this = Classes {
+            dominators,
+            values,
+            variables: PrimaryMap::new(),
+            lists: SecondaryMap::new(),
+        };
+        for vreg in function.vregs.keys() {
+            this.lists[vreg] = vec![Vec::new(); function.all_lanes(vreg.into()).len()];
+        }
+        for (_, def, ssa_value) in order {
+            let (data, block) = (this.values[ssa_value], slots.block_at(def));
+            for lane in data.lanes.iter() {
+                let value = origins.of(ssa_value, lane);
+                let variable = this.variables.push(VariableData {
+                    ssa_value,
+                    lane,
+                    block,
+                    def,
+                    value,
+                    parent: None,
+                    equal_ancestor: None,
                 });
+                // The values of one lane of one register never intersect.
+                let previous = this.lists[data.vreg][lane].last().copied();
+                let mut ancestors =
+                    std::iter::successors(previous, |&it| this.variables[it].parent);
+                this.variables[variable].parent =
+                    ancestors.find(|&it| this.dominates(it, variable));
+                this.lists[data.vreg][lane].push(variable);
             }
         }
-        let is_another =
-            |it: &(usize, ValueSegment)| stack[it.0].definition.vreg != definition.vreg;
-        let intersecting = alive(definition.side).find(is_another).map(|it| it.0);
-        nearest[definition.side] = Some(stack.len());
-        stack.push(Ancestor { definition, nearest, intersecting });
+        this
     }
-    Ok(())
-}
 
-/// The reachable definitions of both classes, in a preorder of the dominator tree.
-fn definitions(joiner: &Joiner<'_>, dominators: &Dominators, plan: &Plan) -> Vec<ValueDef> {
-    let analysis = &joiner.analysis;
-    let mut all = Vec::new();
-    for (side, (web, within)) in plan.webs().into_iter().zip(plan.lanes()).enumerate() {
-        for &vreg in joiner.members(web) {
-            let lanes = within.deposit(joiner.place(vreg).lanes);
-            for segment in analysis.live.segments.of(vreg) {
-                let (at, block) = (segment.start, analysis.slots.block_at(segment.start));
-                let is_meeting =
-                    at.slot() == Slot::Block && analysis.info.cfg().predecessors(block).len() > 1;
-                if analysis.info.cfg().is_reachable(block)
-                    && (is_meeting || segment.cause != SegmentStart::Inherited)
-                {
-                    all.push(ValueDef { vreg, side, lanes, block, at });
+    fn join(
+        &mut self,
+        joiner: &mut Joiner<'_>,
+        copy: CopyId,
+        commuted: bool,
+    ) -> Result<(), Refusal> {
+        if joiner.is_joined(copy) {
+            return Ok(());
+        }
+        let plan = joiner.align(copy, commuted)?;
+        let (webs, places) = (plan.webs(), plan.lanes());
+        let own_lane = |side: usize, lane| places[side].extract(Lanes::single(lane)).iter().next();
+        let mut traversals = Vec::new();
+        for lane in joiner.function().target().lanes(plan.class()).iter() {
+            let list =
+                |side| own_lane(side, lane).map_or(&[][..], |it| &self.lists[webs[side]][it]);
+            let longer = usize::from(list(1).len() > list(0).len());
+            let traversal = self.traverse(list(1 - longer), list(longer)).map_err(|at| {
+                Refusal::Interference { at, class: plan.class(), lanes: Lanes::single(lane) }
+            })?;
+            traversals.push((longer, traversal));
+        }
+        joiner.join_as(copy, commuted)?;
+        let mut old = webs.map(|web| std::mem::take(&mut self.lists[web]));
+        let mut merged = Vec::with_capacity(traversals.len());
+        for (lane, (longer, traversal)) in traversals.into_iter().enumerate() {
+            let list = own_lane(longer, lane).map(|it| std::mem::take(&mut old[longer][it]));
+            merged.push(self.merge(list.unwrap_or_default(), &traversal));
+        }
+        self.lists[joiner.place(webs[0]).web] = merged;
+        Ok(())
+    }
+
+    /// The paper's Algorithm 2. Fails with the definition at which two variables interfere.
+    fn traverse<'a>(
+        &self,
+        mut shorter: &'a [Variable],
+        longer: &'a [Variable],
+    ) -> Result<Traversal, SlotIndex> {
+        let skipped = shorter.first().map_or(0, |first| longer.partition_point(|it| it < first));
+        let (mut last, mut longer) = (longer[..skipped].last().copied(), &longer[skipped..]);
+        let mut visits: Vec<Visit> = Vec::new();
+        // The stack is `visits` at these places, on top of the ancestors of `last`.
+        let (mut stack, mut from_shorter) = (Vec::<usize>::new(), 0);
+        loop {
+            let is_from_shorter = match (shorter.first(), longer.first()) {
+                (Some(a), Some(b)) => a < b,
+                (Some(_), None) => true,
+                (None, Some(_)) => false,
+                (None, None) => break,
+            };
+            let list = if is_from_shorter { &mut shorter } else { &mut longer };
+            let variable = *list.split_off_first().expect("it has a first");
+            while let Some(top) =
+                stack.pop_if(|top| !self.dominates(visits[*top].variable, variable))
+            {
+                from_shorter -= usize::from(visits[top].is_from_shorter);
+            }
+            // What is left of the longer list is not under any variable of the shorter.
+            if !is_from_shorter && shorter.is_empty() && from_shorter == 0 {
+                break;
+            }
+            while let Some(above) =
+                last.filter(|&it| stack.is_empty() && !self.dominates(it, variable))
+            {
+                last = self.variables[above].parent;
+            }
+            let (parent, nearest_other) = match stack.last().map(|&top| visits[top]) {
+                Some(top) if top.is_from_shorter == is_from_shorter => {
+                    (Some(top.variable), top.equal_outside)
                 }
+                Some(top) => (Some(top.variable), Some(top.variable)),
+                None => (last, last.filter(|_| is_from_shorter)),
+            };
+            // All of the chain have one value, so the first that intersects decides.
+            let mut chain =
+                std::iter::successors(nearest_other, |&it| self.variables[it].equal_ancestor);
+            let equal_outside = chain.find(|&it| self.intersect(it, variable));
+            let data = &self.variables[variable];
+            if equal_outside.is_some_and(|it| self.variables[it].value != data.value) {
+                return Err(data.def);
             }
+            from_shorter += usize::from(is_from_shorter);
+            stack.push(visits.len());
+            visits.push(Visit { variable, is_from_shorter, parent, equal_outside });
         }
+        Ok(Traversal { skipped, visits })
     }
-    all.sort_by_key(|it| (dominators.rank(it.block), it.at));
-    all
-}
 
-/// What a definition's register holds at a position, in the lanes of the joined web.
-fn segment_at(joiner: &Joiner<'_>, definition: &ValueDef, at: SlotIndex) -> Option<ValueSegment> {
-    let segments = joiner.analysis.live.segments.of(definition.vreg);
-    let segment =
-        segments.get(segments.partition_point(|it| it.end <= at)).filter(|it| it.start <= at)?;
-    let [held, frame] = [segment.held, segment.frame].map(|it| definition.lanes.deposit(it));
-    Some(ValueSegment { held, frame, ..*segment })
+    fn merge(&mut self, mut longer: Vec<Variable>, traversal: &Traversal) -> Vec<Variable> {
+        let Traversal { skipped, ref visits } = *traversal;
+        for visit in visits {
+            let data = &mut self.variables[visit.variable];
+            // Of two ancestors, the later in preorder is the nearer.
+            (data.parent, data.equal_ancestor) =
+                (visit.parent, data.equal_ancestor.max(visit.equal_outside));
+        }
+        let replaced = visits.iter().filter(|it| !it.is_from_shorter).count();
+        longer.splice(skipped..skipped + replaced, visits.iter().map(|it| it.variable));
+        longer
+    }
+
+    /// Whether the definition of a variable dominates that of a later one.
+    fn dominates(&self, earlier: Variable, later: Variable) -> bool {
+        self.dominators.dominates(self.variables[earlier].block, self.variables[later].block)
+    }
+
+    fn intersect(&self, ancestor: Variable, variable: Variable) -> bool {
+        let VariableData { ssa_value, lane, .. } = self.variables[ancestor];
+        let vreg = self.values[ssa_value].vreg;
+        self.values.value_at(vreg, lane, self.variables[variable].def) == Some(ssa_value)
+    }
 }

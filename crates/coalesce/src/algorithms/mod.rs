@@ -1,4 +1,6 @@
 //! The coalescers, a file for each, and the table that names them.
+//!
+//! They use only what a plug-in can use: a test compiles this module outside the crate.
 
 mod boissinot;
 mod briggs;
@@ -10,9 +12,11 @@ mod joinvals;
 mod lanes;
 mod none;
 mod optimistic;
+mod plain;
 
 use std::collections::BTreeSet;
 
+pub use self::lanes::ByLanes;
 use crate::graph::Node;
 use crate::{Coalescer, CopyId, Joiner, Refusal};
 
@@ -26,7 +30,7 @@ static COALESCERS: &[&dyn Coalescer] = &[
     &brute_force::BruteForce,
     &boissinot::Boissinot,
     &joinvals::JoinVals::FIXED,
-    &lanes::ByLanes,
+    &ByLanes::DEFAULT,
 ];
 
 /// The coalescers of this crate that give right code. `lanes` is the default.

@@ -20,6 +20,8 @@ use super::{Graph, Node};
 /// The most nodes, and the most colours, of a graph that is read.
 const NODE_LIMIT: usize = 1 << 20;
 const COLOUR_LIMIT: usize = 1 << 10;
+/// Unicode's mandatory breaks. If one of them did not end a comment, that would swallow the graph.
+const LINE_ENDS: [char; 7] = ['\n', '\r', '\x0b', '\x0c', '\u{85}', '\u{2028}', '\u{2029}'];
 /// The version of the JSON form.
 const JSON_FORMAT: u32 = 1;
 /// A function's weights are multiplied by this where a format has only whole numbers.
@@ -199,7 +201,8 @@ struct Words<'a> {
 
 impl<'a> Words<'a> {
     fn of(text: &'a str) -> Words<'a> {
-        let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
+        let lines = text.trim_start_matches('\u{feff}').split("\r\n");
+        let lines = lines.flat_map(|it| it.split(LINE_ENDS)).zip(1..);
         let words = |(line, number): (&'a str, usize)| {
             let content = line.split('%').next().unwrap_or_default();
             content.split_whitespace().map(move |word| (number, word))

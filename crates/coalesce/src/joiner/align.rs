@@ -89,8 +89,15 @@ impl Aligner {
     }
 
     /// The narrowest register in which two parts coincide.
+    #[inline]
     pub fn align(&self, a: ClassPart, b: ClassPart) -> Option<Alignment> {
         let target = self.machine.target();
+        // Most copies are of whole registers of one class.
+        if a == b && a.1.is_whole() && target.class(a.0).allocatable {
+            let (lanes, none) = (target.lanes(a.0), Lanes::NONE);
+            let side = Embedding { index: SubReg::WHOLE, lanes, overrun: none, outside: none };
+            return Some(Alignment { class: a.0, sides: [side; 2] });
+        }
         *self.alignments.borrow_mut().entry((a, b)).or_insert_with(|| {
             let flipped = |(class, [second, first]): (Class, [SubReg; 2])| (class, [first, second]);
             let (class, [first, second]) = inside(target, a, b)

@@ -21,7 +21,7 @@ use crate::scan::HORIZON;
 
 /// How much of what the second copy reads the first must have written.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Coverage {
+enum Coverage {
     Full,
     /// The fault of 2012.
     AnyLane,
@@ -34,7 +34,13 @@ impl Joiner<'_> {
         self.copy_back_with(copy, Coverage::Full).is_some()
     }
 
-    pub(crate) fn copy_back_with(&mut self, id: CopyId, coverage: Coverage) -> Option<()> {
+    /// The same with LLVM's fault of 2012. It is the one request that can make wrong code.
+    #[doc(hidden)]
+    pub fn copy_back_as_in_2012(&mut self, copy: CopyId) -> bool {
+        self.copy_back_with(copy, Coverage::AnyLane).is_some()
+    }
+
+    fn copy_back_with(&mut self, id: CopyId, coverage: Coverage) -> Option<()> {
         let back = Some(self.copy(id)).filter(|_| !self.switches.is_off(Optimisation::CopyBack))?;
         let (b, b_lanes) = self.in_web(&back.destination, back.to)?;
         let (a, a_lanes) = self.in_web(&back.source, back.from)?;

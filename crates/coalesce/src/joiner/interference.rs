@@ -7,8 +7,6 @@
 //! Only writes are looked at. Where paths meet, two lanes may get different numbers and yet agree
 //! on each way in, or be undefined on it; if they do not, a write on that way shows it.
 
-use std::ops::ControlFlow;
-
 use ralab_live::{SlotIndex, ValueSegment};
 use ralab_mir::{RegOperand, VReg};
 use ralab_target::{Class, Lanes};
@@ -43,35 +41,9 @@ impl Plan {
     }
 }
 
-/// A stretch in which two webs are both alive, in the lanes of the joined web.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Overlap {
-    /// Where the later of the two begins.
-    pub at: SlotIndex,
-    /// The lanes that both hold, in which one writes a value that the other does not have.
-    pub different: Lanes,
-    /// The lanes of one that the other overwrites at `at`, without giving them a value.
-    pub clobbered: Lanes,
-}
-
-impl Overlap {
-    pub fn refusal(&self, class: Class) -> Option<Refusal> {
-        if !self.different.is_empty() {
-            Some(Refusal::Interference { at: self.at, class, lanes: self.different })
-        } else {
-            let refusal = Refusal::Clobber { at: self.at, class, lanes: self.clobbered };
-            (!self.clobbered.is_empty()).then_some(refusal)
-        }
-    }
-}
-
 impl Joiner<'_> {
-    /// Visits every overlap of a plan's webs, in time that depends on the smaller one.
-    pub(crate) fn overlaps<B>(
-        &self,
-        plan: &Plan,
-        mut visit: impl FnMut(Overlap) -> ControlFlow<B>,
-    ) -> ControlFlow<B> {
+    /// Looks at every overlap of a plan's webs, in time that depends on the smaller one.
+    pub(super) fn check_interference(&self, plan: &Plan) -> Result<(), Refusal> {
         let segments = &self.analysis.live.segments;
         let ranges = plan.webs.map(|web| &self.webs.webs[web].range);
         let large = usize::from(ranges[1].len(segments) > ranges[0].len(segments));
@@ -79,28 +51,21 @@ impl Joiner<'_> {
         for few in ranges[1 - large].iter(segments) {
             rest.skip_to(few.start);
             for many in rest.clone().take_while(|it| it.start < few.end) {
-                visit(self.overlap(plan, sides[1 - large].place(few), sides[large].place(many)))?;
+                self.check_overlap(plan, sides[1 - large].place(few), sides[large].place(many))?;
             }
         }
-        ControlFlow::Continue(())
+        Ok(())
     }
 
-    pub(super) fn check_interference(&self, plan: &Plan) -> Result<(), Refusal> {
-        let judge = |it: Overlap| {
-            it.refusal(plan.class()).map_or(ControlFlow::Continue(()), ControlFlow::Break)
-        };
-        self.overlaps(plan, judge).break_value().map_or(Ok(()), Err)
-    }
-
-    fn overlap(&self, plan: &Plan, a: ValueSegment, b: ValueSegment) -> Overlap {
-        let at = a.start.max(b.start);
+    /// The segments are in the lanes of the joined web.
+    fn check_overlap(&self, plan: &Plan, a: ValueSegment, b: ValueSegment) -> Result<(), Refusal> {
         // A write is judged once, where its segment starts. Two dead writes to one lane conflict too.
-        let [by_a, by_b] = [a, b].map(|it| if it.start == at { it.clobbered } else { Lanes::NONE });
-        let mut clobbered = by_a & (b.held | by_b) | by_b & a.held;
-        let [by_a, by_b] = [a, b].map(|it| if it.start == at { it.written } else { Lanes::NONE });
-        let mut different = ValueSegment { held: by_a, ..a }
-            .differences(&b, &self.analysis.live.numbers)
-            | ValueSegment { held: by_b, ..b }.differences(&a, &self.analysis.live.numbers);
+        let (at, class, numbers) =
+            (a.start.max(b.start), plan.class(), &self.analysis.live.numbers);
+        let [a, b] = [a, b].map(|it| it.cut(at, it.end));
+        let mut clobbered = a.clobbered & (b.held | b.clobbered) | b.clobbered & a.held;
+        let mut different = ValueSegment { held: a.written, ..a }.differences(&b, numbers)
+            | ValueSegment { held: b.written, ..b }.differences(&a, numbers);
         // The write may be that of a copy which this very join removes.
         if !(clobbered | different).is_empty() {
             let spared = self.spared(plan, at);
@@ -111,9 +76,13 @@ impl Joiner<'_> {
                 && (a.held.contains(b.held) || b.held.contains(a.held))
         };
         if !self.options.lanes && !is_one_value() {
-            different = self.function.target().lanes(plan.class());
+            different = self.function.target().lanes(class);
         }
-        Overlap { at, different, clobbered }
+        match (different, clobbered) {
+            (Lanes::NONE, Lanes::NONE) => Ok(()),
+            (Lanes::NONE, lanes) => Err(Refusal::Clobber { at, class, lanes }),
+            (lanes, _) => Err(Refusal::Interference { at, class, lanes }),
+        }
     }
 
     /// The lanes that the instruction at a position would leave alone after the join, though it

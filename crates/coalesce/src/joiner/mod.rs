@@ -32,8 +32,6 @@ use ralab_mir::{Function, InstData, RegOperand, VReg};
 use ralab_target::Lanes;
 
 use self::align::Aligner;
-pub(crate) use self::copy_back::Coverage;
-pub(crate) use self::interference::Overlap;
 pub use self::interference::Plan;
 pub use self::webs::Place;
 use self::webs::{COMPOSES, WebUndo, Webs};
@@ -132,6 +130,23 @@ impl<'a> Joiner<'a> {
         plan.map(|plan| self.apply(&plan)).inspect_err(|&refusal| self.decline(copy, refusal))
     }
 
+    /// How the ends of a copy would lie in one register, judged by classes and the budget alone.
+    /// It is for a coalescer with an interference test of its own. With `commuted` the source is
+    /// the copy's [`alternative`](CopyData::alternative).
+    pub fn align(&self, copy: CopyId, commuted: bool) -> Result<Plan, Refusal> {
+        let data = self.copy(copy);
+        let source = if commuted { data.alternative } else { Some(data.source) };
+        self.plan(copy, &source.ok_or(Refusal::Declined("it feeds no tie that can be commuted"))?)
+    }
+
+    /// Makes the join that [`align`](Self::align) describes, unless the ends interfere.
+    pub fn join_as(&mut self, copy: CopyId, commuted: bool) -> Result<(), Refusal> {
+        let plan = self.align(copy, commuted)?;
+        self.check_interference(&plan)?;
+        self.apply(&plan);
+        Ok(())
+    }
+
     /// Takes a register's web apart again. This cannot follow a rematerialisation or a copy back
     /// in the same round, since those depend on the webs as they were.
     pub fn separate(&mut self, vreg: VReg) {
@@ -214,7 +229,7 @@ impl<'a> Joiner<'a> {
     }
 
     /// A join of a copy's destination and `source` that classes and budget allow. It may interfere.
-    pub(crate) fn plan(&self, copy: CopyId, source: &RegOperand) -> Result<Plan, Refusal> {
+    fn plan(&self, copy: CopyId, source: &RegOperand) -> Result<Plan, Refusal> {
         let ends = [self.copy(copy).destination, *source];
         let [Some(to), Some(from)] = ends.map(|end| end.vreg()) else {
             return Err(Refusal::Physical);

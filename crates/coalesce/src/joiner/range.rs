@@ -85,7 +85,13 @@ impl WebRange {
         journal: Option<&'a mut RangeJournal>,
     ) -> Editor<'a> {
         if let WebRange::Own(vreg) = *self {
-            *self = WebRange::new(own.of(vreg).iter().copied());
+            *self = match own.of(vreg) {
+                few if few.len() < CHUNK_LIMIT => WebRange::Merged(Box::new(Chunks {
+                    chunks: smallvec![Chunk::from_slice(few)],
+                    len: few.len(),
+                })),
+                many => WebRange::new(many.iter().copied()),
+            };
         }
         let WebRange::Merged(list) = self else { unreachable!("it was just made so") };
         Editor { list, numbers, journal }
@@ -188,6 +194,9 @@ impl Editor<'_> {
     /// value, either number is true of it.
     pub fn add(&mut self, new: ValueSegment) {
         let mut at = new.start;
+        if self.add_in_gap(new) {
+            return;
+        }
         while at < new.end {
             let next = self.list.first_from(SlotIndex::from_bits(at.bits() + 1)).copied();
             at = match next {
@@ -197,6 +206,32 @@ impl Editor<'_> {
                 _ => self.put(new.cut(at, next.map_or(new.end, |it| it.start.min(new.end)))),
             };
         }
+    }
+
+    /// The common case, with one search: a segment that overlaps none, within a chunk.
+    #[inline]
+    fn add_in_gap(&mut self, new: ValueSegment) -> bool {
+        let [chunk] = self.list.chunks.as_mut_slice() else { return false };
+        let at = chunk.partition_point(|it| it.end <= new.start);
+        if chunk.len() == CHUNK_LIMIT || chunk.get(at).is_some_and(|next| next.start < new.end) {
+            return false;
+        }
+        match chunk[..at].last_mut().filter(|before| before.runs_into(&new, self.numbers)) {
+            Some(before) => {
+                if let Some(journal) = &mut self.journal {
+                    journal.push((before.end, Some(*before)));
+                }
+                before.end = new.end;
+            }
+            None => {
+                chunk.insert(at, new);
+                self.list.len += 1;
+            }
+        }
+        if let Some(journal) = &mut self.journal {
+            journal.push((new.end, None));
+        }
+        true
     }
 
     /// Adds a segment that lies within `old`, and returns its end.

@@ -146,6 +146,51 @@ fn joinvals_merges_values_at_a_meeting_where_boissinot_sees_two() {
 }
 
 #[test]
+fn joinvals_knows_equal_values_only_through_whole_copies() {
+    let body = |half: &str, class: &str| {
+        format!(
+            "bb.0:
+              liveins: $x0, $d0_d1
+              %p:gpr64sp = COPY $x0
+              %t:dd = COPY $d0_d1
+              %a:{class} = COPY %t{half}
+              %b:{class} = COPY %t{half}
+              %t:dd = LD1Twov1d %p
+              KILL %a, %b
+              %b:{class} = COPY %a
+              KILL %b, %t
+              RET_ReallyLR"
+        )
+    };
+    assert_eq!(
+        outcomes("joinvals -copy-back", "aarch64", &body("", "dd")),
+        "kept redundant joined"
+    );
+    let by_halves = body(".dsub1", "fpr64");
+    assert_eq!(outcomes("joinvals -copy-back", "aarch64", &by_halves), "kept kept kept");
+    assert_eq!(outcomes("chaitin", "aarch64", &by_halves), "kept redundant joined");
+}
+
+#[test]
+fn joinvals_lets_a_write_taint_lanes_that_are_never_read() {
+    let body = |reader: &str| {
+        format!(
+            "bb.0:
+              liveins: $r0
+              %p:gpr = COPY $r0
+              %pair:dpr_vfp2 = VLDRD %p, 0, 14, $noreg
+              %half:spr = VLDRS %p, 2, 14, $noreg
+              KILL %pair.{reader}
+              %pair.ssub_1:dpr_vfp2 = COPY %half
+              VSTRD %pair, %p, 0, 14, $noreg
+              BX_RET 14, $noreg"
+        )
+    };
+    assert_eq!(outcomes("joinvals", "armv7", &body("ssub_0")), "joined");
+    assert_eq!(outcomes("joinvals", "armv7", &body("ssub_1")), "kept");
+}
+
+#[test]
 fn a_copy_that_the_back_edge_undoes_leaves_the_loop() {
     let body = "bb.0:
       liveins: $x10

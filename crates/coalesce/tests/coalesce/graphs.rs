@@ -101,6 +101,17 @@ fn the_challenge_format_takes_comments_repeats_and_self_pairs() {
 }
 
 #[test]
+fn line_ends_change_neither_a_graph_nor_the_line_of_an_error() {
+    let text = "5 2 % five nodes\n2 3 -1 % an interference\n3 4 10\n";
+    for end in ["\n", "\r\n", "\r", "\u{85}", "\u{2028}"] {
+        let text = text.replace('\n', end);
+        let written = Graph::from_challenge(&text).unwrap().challenge().to_string();
+        assert_eq!(written, "5 2\n2 3 -1\n3 4 10\n", "{end:?}");
+        assert_eq!(Graph::from_challenge(&(text + "x")).err().unwrap().line, 4, "{end:?}");
+    }
+}
+
+#[test]
 fn precoloured_nodes_stay_apart() {
     let graph = Graph::from_challenge("3 2  0 2 5  1 2 3").unwrap();
     for name in ALL {

@@ -1,9 +1,11 @@
 //! Random functions through every coalescer, judged by the checker and the interpreter.
 
 use ralab_coalesce::{
-    CoalesceError, Coalescer, Joiner, Optimisation, Options, coalesce, coalescers,
+    CoalesceError, Coalescer, Joiner, Optimisation, Options, Plan, Refusal, coalesce,
+    coalescer_named, coalescers,
 };
 use ralab_generate::{Shape, generate};
+use ralab_live::{Cfg, LiveIntervals, Origins, Precision, Values};
 use ralab_mir::Function;
 use ralab_syntax::write_body;
 use ralab_target::{Budget, Target};
@@ -65,6 +67,64 @@ impl Coalescer for Erratic {
             joiner.commit();
         }
         Ok(())
+    }
+}
+
+/// Boissinot's rule of interference, asked of every pair of registers.
+struct EveryPair;
+
+impl Coalescer for EveryPair {
+    fn name(&self) -> &str {
+        "every-pair"
+    }
+
+    fn coalesce(&self, joiner: &mut Joiner<'_>) -> Result<(), CoalesceError> {
+        let (function, slots) = (joiner.function(), joiner.slots());
+        let intervals = LiveIntervals::compute(function, joiner.cfg(), slots, Precision::Lanes);
+        let values = Values::compute(slots, &intervals);
+        let origins = Origins::compute(function, slots, &intervals, &values);
+        let test = |joiner: &Joiner<'_>, plan: &Plan| {
+            let placed = |side: usize| {
+                let lanes = move |it| plan.lanes()[side].deposit(joiner.place(it).lanes);
+                joiner.members(plan.webs()[side]).iter().map(move |&it| (it, lanes(it)))
+            };
+            let mut pairs = placed(0).flat_map(|a| placed(1).map(move |b| (a, b)));
+            let is_free = pairs.all(|(a, b)| origins.interference(&values, a, b).is_none());
+            is_free.then_some(()).ok_or(Refusal::Adjacent)
+        };
+        let mut copies = joiner.affinities();
+        let mut has_joined = true;
+        while std::mem::take(&mut has_joined) {
+            copies.retain(|&copy| {
+                let result = match joiner.align(copy, false) {
+                    _ if joiner.is_joined(copy) => Ok(()),
+                    plan => plan.and_then(|it| test(joiner, &it)).and_then(|()| joiner.join(copy)),
+                };
+                has_joined |= result.is_ok();
+                result.is_err_and(|refusal| !refusal.is_final())
+            });
+        }
+        Ok(())
+    }
+}
+
+#[test]
+fn the_dominance_walk_decides_as_a_test_of_every_pair_does() {
+    let target = Target::builtin("armv7").unwrap();
+    for seed in 0..4 * rounds() {
+        let shape = if seed % 2 == 0 { Shape::default() } else { Shape::ssa() };
+        let mut function = generate(target, seed, &shape);
+        ralab_passes::lower(&mut function, Default::default()).unwrap();
+        // Unreachable code has no place in the dominator tree.
+        if !Cfg::compute(&function).unreachable().is_empty() {
+            continue;
+        }
+        let [walked, paired] = [coalescer_named("boissinot").unwrap(), &EveryPair].map(|it| {
+            let mut after = function.clone();
+            coalesce(&mut after, it, &Options::default()).unwrap();
+            write_body(&after)
+        });
+        assert!(walked == paired, "seed {seed}\n{walked}\n{paired}");
     }
 }
 

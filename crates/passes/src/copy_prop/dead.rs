@@ -49,7 +49,9 @@ pub(super) fn remove_dead_moves(function: &mut Function, cache: &mut FlowCache) 
         block.insts.retain(|&inst| !removed.contains(inst));
     }
     for &(inst, result) in &emptied {
-        function[inst] = InstData::new(Opcode::IMPLICIT_DEF, smallvec![result.into()]);
+        let InstData { line, attachments, .. } = function[inst];
+        let undefined = InstData::new(Opcode::IMPLICIT_DEF, smallvec![result.into()]);
+        function[inst] = InstData { line, attachments, ..undefined };
     }
     !removed.is_empty() || !emptied.is_empty()
 }

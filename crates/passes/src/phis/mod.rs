@@ -20,6 +20,8 @@
 mod parallel;
 mod split;
 
+use std::cell::OnceCell;
+
 use ralab_live::FlowCache;
 use ralab_mir::{Block, Function, Inst, Operand, Reg, RegOperand};
 use ralab_target::Opcode;
@@ -82,7 +84,8 @@ pub(crate) fn eliminate_phis(
 ) -> Result<(), LowerError> {
     split::split_edges(function, strategy, cache);
     let mut planner = PhiPlanner {
-        liveness: Liveness::compute(function, cache),
+        cache: cache.clone(),
+        liveness: OnceCell::new(),
         strategy,
         borrowed: FxHashSet::default(),
         moves: Vec::new(),
@@ -170,7 +173,9 @@ struct CopyPoint {
 }
 
 struct PhiPlanner {
-    liveness: Liveness,
+    cache: FlowCache,
+    /// Fresh carriers need none, so most functions never ask for it.
+    liveness: OnceCell<Liveness>,
     strategy: PhiStrategy,
     /// The inputs that serve as carriers.
     borrowed: FxHashSet<Reg>,
@@ -190,6 +195,7 @@ impl PhiPlanner {
             self.moves.push((top, PhiMove { to: result, from }));
             return Ok(());
         }
+        // With one predecessor, the copy can stand in the block itself.
         if let [(_, from)] = phi.inputs[..] {
             self.moves.push((top, PhiMove { to: result, from }));
             return Ok(());
@@ -213,6 +219,7 @@ impl PhiPlanner {
         block: Block,
     ) -> Result<Reg, LowerError> {
         let mut late = phi.inputs.iter().filter(|(from, it)| is_late(function, *from, block, it));
+        // No copy can follow a late input, so its own register must carry it, for one PHI only.
         if let Some((_, input)) = late.next() {
             let is_alone = input.subreg.is_whole()
                 && late.all(|other| other.1.same_place(input))
@@ -235,8 +242,10 @@ impl PhiPlanner {
     /// Other PHIs of the block may read it: they are part of the same parallel copy.
     fn can_carry(&self, function: &Function, phi: &Phi, block: Block, carrier: Reg) -> bool {
         let carrier = RegOperand::read(carrier);
-        let is_live = |at| self.liveness.is_live(function, &carrier, at);
-        let is_needed_inside = is_live(self.liveness.slots.block(block).start);
+        let liveness =
+            self.liveness.get_or_init(|| Liveness::compute(function, &mut self.cache.clone()));
+        let is_live = |at| liveness.is_live(function, &carrier, at);
+        let is_needed_inside = is_live(liveness.slots.block(block).start);
         let mut writers = phi.inputs.iter().filter(|input| !input.1.same_place(&carrier));
         writers.all(|&(from, _)| {
             let position = edge_position(function, from, block);
@@ -244,7 +253,7 @@ impl PhiPlanner {
             let mut later = function[from].insts[position..].iter().map(|&inst| &function[inst]);
             !(is_needed_inside
                 || later.any(|data| data.regs().any(|operand| operand.reg == carrier.reg))
-                || goes_elsewhere && is_live(self.liveness.before(function, from, position)))
+                || goes_elsewhere && is_live(liveness.before(function, from, position)))
         })
     }
 }

@@ -33,6 +33,7 @@ pub(super) fn in_sequence(function: &mut Function, mut moves: Vec<PhiMove>) -> V
 
     let mut copies = Vec::with_capacity(moves.len());
     let mut is_made = vec![false; moves.len()];
+    // Making a move may free the one that it blocked, so each chain is followed at once.
     for first in 0..moves.len() {
         let mut next = Some(first);
         while let Some(at) = next.filter(|&at| readers[at] == 0 && !is_made[at]) {
@@ -41,6 +42,7 @@ pub(super) fn in_sequence(function: &mut Function, mut moves: Vec<PhiMove>) -> V
             next = blocks[at].inspect(|&blocked| readers[blocked] -= 1);
         }
     }
+    // What is left is cycles.
     for first in 0..moves.len() {
         if is_made[first] {
             continue;

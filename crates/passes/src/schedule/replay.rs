@@ -17,6 +17,7 @@ pub(super) struct Score {
 }
 
 impl Score {
+    /// A gain in one bank is never paid for with a higher peak in another.
     pub fn beats(&self, old: &Score) -> bool {
         self.merits() < old.merits()
             && self.peaks.iter().zip(&old.peaks).all(|(new, old)| new <= old)
@@ -88,6 +89,7 @@ impl<'a> PressureTracker<'a> {
     /// Goes from below an instruction to above it, showing the virtual and the physical pressure
     /// as it writes and as it reads.
     fn rise(&mut self, step: &UnitOperands, mut show: impl FnMut(&Counts, &Counts)) {
+        // Even a dead result takes a register for a moment.
         step.writes.iter().for_each(|&(it, lanes)| self.change(it, self.live[it] | lanes));
         show(&self.pressure, &step.fixed[1]);
         step.writes.iter().for_each(|&(it, lanes)| self.change(it, self.live[it] - lanes));

@@ -39,6 +39,7 @@ pub(crate) fn lower_two_address(
             if !function[inst].bundled {
                 bundle = position;
             }
+            // No copy may stand inside a bundle or between terminators.
             for copy in lower_ties(function, inst) {
                 insertions.add(block, bundle.min(first_terminator), copy);
             }
@@ -66,6 +67,7 @@ fn open_ties(data: &InstData) -> impl Iterator<Item = Tie> {
 /// Closes an instruction's ties, and returns the copies that must come before it.
 fn lower_ties(function: &mut Function, inst: Inst) -> Vec<InstData> {
     let mut copies = Vec::new();
+    // Every input is made safe before the first tie's copy overwrites anything.
     for tie in open_ties(&function[inst]).collect::<SmallVec<[_; 2]>>() {
         if tie.input.is_read() {
             save_inputs_in(function, inst, &tie.result, &mut copies);
@@ -81,6 +83,7 @@ fn lower_ties(function: &mut Function, inst: Inst) -> Vec<InstData> {
         let tied = RegOperand { reg: result.reg, subreg: result.subreg, ..input };
         function[inst].operands[position] = tied.into();
         if input.is_read() {
+            // The copy is now the first write to the register, so it is the one with `undef`.
             let undef = take_undef(&mut function[inst], result.reg);
             copies.push(InstData::copy(read_of(&result).with(undef), read_of(&input)));
             share_copy(function, inst, tie);

@@ -74,6 +74,7 @@ fn assembly(function: &mut Function, inst: Inst, has_holes: &mut bool) -> Option
     let (mut copies, mut filled) = (Vec::new(), Lanes::NONE);
     for (input, index) in parts {
         let mut place = part_of(function, whole, index)?;
+        // The first part starts the register, and the others keep what is there.
         place.flags.set(RegFlags::UNDEF, copies.is_empty() && !place.subreg.is_whole());
         filled |= function.lanes(&place);
         copies.push(InstData::copy(place, read_of(&input)));

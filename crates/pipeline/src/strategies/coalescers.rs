@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
 
-use ralab_coalesce::{CoalesceError, Coalescer, Optimisation, Options};
+use ralab_coalesce::{ByLanes, CoalesceError, Coalescer, Optimisation, Options};
 use ralab_exact::ExactCoalescer;
 
 use crate::{Bound, Choice, Failure, Findings, Kind, Parameters, Status, Strategy, Table};
@@ -16,9 +16,17 @@ pub(super) fn register(table: &mut Table) {
     let buggy = ralab_coalesce::coalescer_named("buggy-2012");
     for coalescer in ralab_coalesce::coalescers().iter().copied().chain(buggy) {
         let build = move |it: &mut Parameters<'_>| Strategy::switchable(coalescer, it);
-        table.add(Kind::Coalescer, coalescer.name(), coalescer.summary(), build);
+        match coalescer.name() {
+            "lanes" => table.add(Kind::Coalescer, "lanes", coalescer.summary(), lanes),
+            name => table.add(Kind::Coalescer, name, coalescer.summary(), build),
+        }
     }
     table.add(Kind::Coalescer, "exact", ExactCoalescer::default().summary(), exact);
+}
+
+fn lanes(parameters: &mut Parameters<'_>) -> Result<Strategy, String> {
+    let effort = parameters.get("effort")?.unwrap_or(ByLanes::DEFAULT.effort);
+    Strategy::switchable(Arc::new(ByLanes { effort }) as Arc<dyn Coalescer>, parameters)
 }
 
 fn exact(parameters: &mut Parameters<'_>) -> Result<Strategy, String> {

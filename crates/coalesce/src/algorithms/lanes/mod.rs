@@ -16,10 +16,23 @@
 mod constants;
 mod search;
 
+use std::cmp::Reverse;
+
 use super::until_settled;
 use crate::{CoalesceError, Coalescer, CopyId, Joiner};
 
-pub(super) struct ByLanes;
+/// The coalescer `lanes`.
+#[derive(Clone, Copy, Debug)]
+pub struct ByLanes {
+    /// How long the search may run, relative to the default of 1. With 0 there is none, and
+    /// classes are not inflated: these two steps gain the least for their time.
+    pub effort: usize,
+}
+
+impl ByLanes {
+    /// With its default effort.
+    pub const DEFAULT: ByLanes = ByLanes { effort: 1 };
+}
 
 impl Coalescer for ByLanes {
     fn name(&self) -> &str {
@@ -38,21 +51,24 @@ impl Coalescer for ByLanes {
         let copies = joiner.copies();
         copies.iter().for_each(|&copy| _ = joiner.narrow(copy));
         let better_remade = constants::better_remade(joiner, &copies);
-        let mut order = copies.clone();
-        order.retain(|&copy| joiner.copy(copy).is_virtual() && !better_remade[copy]);
-        order.sort_by(|&a, &b| {
-            let [a, b] = [a, b].map(|it| joiner.copy(it));
-            b.weight
-                .total_cmp(&a.weight)
-                .then(a.alternative.is_some().cmp(&b.alternative.is_some()))
-        });
+        let wanted =
+            copies.iter().filter(|&&it| joiner.copy(it).is_virtual() && !better_remade[it]);
+        // Weights are never negative, so they are ordered as their bits are.
+        let key = |&id: &CopyId| {
+            (Reverse(joiner.copy(id).weight.to_bits()), joiner.copy(id).alternative.is_some(), id)
+        };
+        let mut keys: Vec<_> = wanted.map(key).collect();
+        keys.sort_unstable();
+        let order: Vec<_> = keys.into_iter().map(|key| key.2).collect();
         until_settled(joiner, order.clone(), |joiner, copy| joiner.join(copy));
-        search::improve(joiner, &order);
+        if self.effort > 0 {
+            search::improve(joiner, &order, self.effort);
+            joiner.inflate_classes();
+        }
         copies.into_iter().for_each(|copy| replace(joiner, copy, better_remade[copy]));
         joiner.forward_reserved_registers();
         joiner.sink_copies();
         joiner.hoist_copies();
-        joiner.inflate_classes();
         Ok(())
     }
 }

@@ -21,7 +21,7 @@ const BASE_WORK: usize = 1000;
 const LEAST_GAIN: f64 = 1e-9;
 
 /// `order` has the copies to join, by priority. Below they are named by their place in it.
-pub(super) fn improve(joiner: &mut Joiner<'_>, order: &[CopyId]) {
+pub(super) fn improve(joiner: &mut Joiner<'_>, order: &[CopyId], effort: usize) {
     let mut losers: BTreeSet<_> =
         (0..order.len()).filter(|&it| joiner.cost(order[it]) > 0.0).collect();
     if losers.is_empty() {
@@ -31,7 +31,7 @@ pub(super) fn improve(joiner: &mut Joiner<'_>, order: &[CopyId]) {
     for (rank, &copy) in order.iter().enumerate() {
         ends(joiner.copy(copy)).for_each(|vreg| incident[vreg].push(rank as u32));
     }
-    let mut work = BASE_WORK + WORK_PER_COPY * order.len();
+    let mut work = (BASE_WORK + WORK_PER_COPY * order.len()).saturating_mul(effort);
     while let Some(rank) = losers.pop_first() {
         let loser = order[rank];
         let mut webs: SmallVec<[_; 3]> =
