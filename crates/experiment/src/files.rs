@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::Error;
 
 /// How the name of a file starts while it is being written.
-const UNFINISHED: &str = ".tmp-ralab-";
+pub const UNFINISHED: &str = ".tmp-ralab-";
 
 /// The sole right to write results to a folder, until this is dropped or the process ends.
 pub struct FolderLock {

@@ -28,7 +28,7 @@ pub use corpus::{read_mir, target_named};
 pub use driver::Driver;
 pub use error::Error;
 pub use experiment::Experiment;
-pub use files::{FolderLock, fill_atomically, shell_word, write_atomically};
+pub use files::{FolderLock, UNFINISHED, fill_atomically, shell_word, write_atomically};
 pub use ralab_measure::{BankUse, Measure, Measures, count};
 pub use ralab_pipeline::{
     Bound, Choice, Coalesced, Configuration, Failure, FileOutput, Findings, Kind, Parameters,

@@ -4,10 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use ralab_mir::Module;
+use ralab_target::Target;
 
-use crate::emit::{Finish, Format, emit};
+use crate::benchmark::Compiler;
+use crate::emit::{Format, emit};
 use crate::error::{About, Result};
 use crate::import::Import;
+use crate::manifest::Manifest;
 use crate::platform::Platform;
 use crate::program::Program;
 use crate::tools::{self, Tool};
@@ -34,29 +37,41 @@ impl Workload {
 
     /// Finishes a module with llc, runs it natively or under qemu, and returns what it printed.
     pub fn output(&self, module: &Module) -> Result<Vec<u8>> {
-        self.link(module, &emit(module, Format::Object, &self.llc_flags)?)?.run()
+        self.link(module.target, &emit(module, Format::Object, &self.llc_flags)?)?.run()
     }
 
-    /// What the program prints when llc alone compiles a module, as it was imported. That has lost
-    /// whatever MIR text loses, so it is a reference for strategies and not for `emit`.
-    pub fn expected_output(&self, original: &Module) -> Result<Vec<u8>> {
-        let object = Finish::new(original, false, &self.llc_flags)?.run(Format::Object)?;
-        self.link(original, &object)?.run()
+    /// What the program prints when clang alone compiles a C file, with no MIR in between.
+    pub fn expected_output(&self, source: &Path, options: &Import) -> Result<Vec<u8>> {
+        let object = options.compile("c", &Path::new(".").join(source), "", &["-c"], "o")?;
+        let target = options.target.ok_or("needs a target to be run on").about(source)?;
+        self.link(target, &fs::read(&object).about(&object)?)?.run()
     }
 
-    fn link(&self, module: &Module, object: &[u8]) -> Result<Program> {
-        let mut program = Program::new(module.target)?;
+    fn link(&self, target: &'static Target, object: &[u8]) -> Result<Program> {
+        let mut program = Program::new(target)?;
         program.input = self.input.clone();
         let object_path = program.path().with_extension("o");
         fs::write(&object_path, object).about(&object_path)?;
         let options =
-            Import { target: Some(module.target), flags: self.flags.clone(), ..Import::default() };
+            Import { target: Some(target), flags: self.flags.clone(), ..Import::default() };
         let compile = |driver| options.compile("c", &Path::new(".").join(driver), "", &["-c"], "o");
         let driver = self.driver.as_ref().map(compile).transpose()?;
-        let mut clang = Platform::of(module.target)?.clang(&Tool::find("clang")?);
+        let mut clang = Platform::of(target)?.clang(&Tool::find("clang")?);
         clang.arg(format!("--ld-path={}", Tool::find("ld.lld")?.path.display()));
         clang.args(["-static", "-o"]).arg(program.path()).arg(object_path);
         tools::run(clang.args(driver).arg("-lm"), b"")?;
         Ok(program)
+    }
+}
+
+impl Manifest {
+    /// What one round of a benchmark prints when clang alone compiles it, with no MIR in between.
+    pub fn expected_output(&self, target: &'static Target) -> Result<Vec<u8>> {
+        let mut program = Program::new(target)?;
+        program.input = self.input().map(Path::to_owned);
+        let clang = Compiler { target: Some(target), ..Compiler::new([Tool::find("clang")?.path]) };
+        self.compile(&clang, &program.path().with_file_name("objects"))?
+            .link(&[], &program.path())?;
+        program.run()
     }
 }

@@ -92,7 +92,7 @@ fn a_real_program_runs_right_under_each_strategy_and_pass() {
     let runs: [&[&str]; 4] = [&["copy-prop"], &["schedule"], &["copy-prop", "schedule"], &[]];
     for target in ["x86-64", "aarch64", "riscv64"] {
         let module = read(&manifest.import(&in_ssa(target)).unwrap());
-        let expected = workload.expected_output(&module).unwrap();
+        let expected = manifest.expected_output(module.target).unwrap();
         for (&strategy, names) in PhiStrategy::ALL.iter().zip(runs) {
             let output = workload.output(&transformed(&module, strategy, names));
             let output = output.unwrap_or_else(|error| panic!("{target} {names:?}: {error}"));

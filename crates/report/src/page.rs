@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use askama::Template;
-use ralab_experiment::{Error, Results, shell_word};
+use ralab_experiment::{Error, Results, Row, Status, llvm_pass, shell_word};
 
 use crate::plots::Figure;
 use crate::table::{Table, markdown as escaped};
@@ -37,7 +37,9 @@ struct Extreme<'a> {
     file: &'a str,
     values: [String; 3],
     page: Option<String>,
-    command: String,
+    /// The least value that one of ralab's own allocators reached, and its configuration.
+    best: Option<(String, String)>,
+    commands: String,
 }
 
 pub(crate) fn html(
@@ -70,13 +72,19 @@ pub(crate) fn html(
 fn extreme<'a>(results: &'a Results, highlight: &Highlight<'a>, folder: &Path) -> Extreme<'a> {
     let (file, function) =
         (&results.inputs[highlight.subject.input].file, &highlight.subject.function);
-    let mut words = ["ralab", "view", file, "--function", function].map(str::to_owned).to_vec();
+    let mut words = [file, "--function", function].map(str::to_owned).to_vec();
     words.extend(results.provenance.path.iter().flat_map(|it| ["--experiment".into(), it.clone()]));
     words.extend(results.configurations[highlight.subject.configuration].flags());
     words.extend([
         "--against".into(),
         results.configurations[highlight.baseline.configuration].label(),
     ]);
+    let arguments = words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
+    let mut commands = format!("ralab view {arguments}");
+    if highlight.ratio() > 1.0 {
+        let measure = results.measure.name();
+        commands += &format!("\nralab reduce {arguments} --measure {measure} -o reduced.mir");
+    }
     let (subject, baseline) = highlight.values;
     Extreme {
         function,
@@ -87,8 +95,28 @@ fn extreme<'a>(results: &'a Results, highlight: &Highlight<'a>, folder: &Path) -
             number::ratio(highlight.ratio()),
         ],
         page: Some(highlight.page()).filter(|page| folder.join(page).is_file()),
-        command: words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" "),
+        best: best_of_ours(results, highlight.subject),
+        commands,
     }
+}
+
+/// The best checked allocation of a row's function by an allocator of ralab's, under the same budget.
+/// Where it beats a loss, the loss was avoidable.
+fn best_of_ours(results: &Results, row: &Row) -> Option<(String, String)> {
+    let own = &results.configurations[row.configuration];
+    own.allocator.as_ref()?;
+    let candidates = results.rows.iter().filter_map(|other| {
+        let configuration = &results.configurations[other.configuration];
+        let allocator = configuration.allocator.as_ref()?;
+        let counts = (other.input, other.position, other.status)
+            == (row.input, row.position, Status::Ok)
+            && configuration.budget == own.budget
+            && llvm_pass(allocator).is_none()
+            && allocator.name != "regalloc2";
+        Some((other.measures.as_ref().filter(|_| counts)?[results.measure], configuration))
+    });
+    let (value, configuration) = candidates.min_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some((number::amount(value), configuration.label()))
 }
 
 pub(crate) fn markdown(report: &Report<'_>, tables: &[Table], figures: &[Figure]) -> String {

@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
-use ralab_experiment::{Choice, Driver, Measure, Registry, Status, Trial, count, unknown};
+use ralab_experiment::{
+    Choice, Driver, Experiment, Measure, Registry, Status, Trial, count, unknown,
+};
 use ralab_mir::{Function, Module};
 use ralab_syntax::{ReadOptions, isolate};
 
-use super::{Fallible, Outcome};
+use super::{Fallible, Outcome, view};
 use crate::arguments::{Allocating, Reading, function_named};
 use crate::output;
 
@@ -34,6 +36,13 @@ pub struct Arguments {
     /// Keep a loss to the same pipeline with this allocator, not a failure
     #[arg(long, value_name = "NAME")]
     against_allocator: Option<Choice>,
+    /// Keep a loss to this configuration, named as in reports and for `ralab view`
+    #[arg(long, value_name = "CONFIGURATION")]
+    #[arg(conflicts_with_all = ["against_coalescer", "against_allocator"])]
+    against: Option<String>,
+    /// Take INPUT from the corpus of this experiment, by its name in the results
+    #[arg(long, value_name = "EXPERIMENT.toml", conflicts_with = "target")]
+    experiment: Option<PathBuf>,
     /// The measure in which it loses, as `ralab stats` names it
     #[arg(long, value_name = "NAME", default_value = "cost", value_parser = measure_named)]
     measure: Measure,
@@ -47,8 +56,13 @@ fn measure_named(name: &str) -> Result<Measure, String> {
 }
 
 pub fn run(arguments: Arguments, registry: &Registry) -> Fallible {
-    let test = Test::new(&arguments, registry)?;
-    let module = arguments.reading.read(&arguments.input)?;
+    let experiment =
+        arguments.experiment.as_ref().map(|it| Experiment::load(it, registry)).transpose()?;
+    let test = Test::new(&arguments, registry, experiment.as_ref())?;
+    let module = match &experiment {
+        Some(experiment) => experiment.read(&arguments.input.to_string_lossy())?.0,
+        None => arguments.reading.read(&arguments.input)?,
+    };
     let (function, symptom) = test.first_victim(&module, arguments.function.as_deref())?;
 
     // Without the rest of its module, a function goes through llc much sooner.
@@ -104,7 +118,11 @@ enum SymptomKind {
 }
 
 impl Test {
-    fn new(arguments: &Arguments, registry: &Registry) -> Fallible<Test> {
+    fn new(
+        arguments: &Arguments,
+        registry: &Registry,
+        experiment: Option<&Experiment>,
+    ) -> Fallible<Test> {
         let own = arguments.strategies.configuration();
         let mut rival = own.clone();
         rival.coalescer = arguments.against_coalescer.clone().unwrap_or(rival.coalescer);
@@ -113,11 +131,16 @@ impl Test {
         }
         let has_rival =
             arguments.against_coalescer.is_some() || arguments.against_allocator.is_some();
-        let rival = has_rival.then(|| Driver::new(registry, &rival)).transpose()?;
-        Ok(Test {
-            driver: Driver::new(registry, &own)?,
-            rival: rival.map(|it| (it, arguments.measure)),
-        })
+        let rival = match &arguments.against {
+            Some(label) => Some(view::labelled(label, &own, registry)?),
+            None => has_rival.then_some(rival),
+        };
+        let driver = |configuration| match experiment {
+            Some(experiment) => experiment.driver(registry, configuration),
+            None => Driver::new(registry, configuration),
+        };
+        let rival = rival.as_ref().map(driver).transpose()?;
+        Ok(Test { driver: driver(&own)?, rival: rival.map(|it| (it, arguments.measure)) })
     }
 
     /// The smallest function with a symptom, or the named one if it has one.

@@ -97,12 +97,18 @@ fn explain(mut driver: Driver, module: &Module, function: &Function) -> Result<T
 
 /// The configuration with this label, under the budget of `like`, and with its allocator if the
 /// label names none.
-fn labelled(label: &str, like: &Configuration, registry: &Registry) -> Fallible<Configuration> {
+pub(super) fn labelled(
+    label: &str,
+    like: &Configuration,
+    registry: &Registry,
+) -> Fallible<Configuration> {
     let names = label.strip_suffix(", lanes off");
     let mut configuration = Configuration::default();
     configuration.lanes = names.is_none();
     configuration.budget = like.budget.clone();
-    let choices = names.unwrap_or(label).split('+').map(|name| name.trim().parse());
+    // A flag for llc may have a `+` of its own, as in `-mattr=+avx`.
+    let separator = if label.contains("flags=") { " + " } else { "+" };
+    let choices = names.unwrap_or(label).split(separator).map(|name| name.trim().parse());
     let mut choices: Vec<Choice> = choices.collect::<Result<_, String>>()?;
     let is_named = |kind, choice: &Choice| registry.list(kind).any(|(name, _)| name == choice.name);
     let early =

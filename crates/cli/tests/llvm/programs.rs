@@ -35,7 +35,7 @@ fn assert_features_run(target: &str, flags: &[&str], stop: Stop, configurations:
     options.stop = stop;
     for source in files("features", ".c") {
         let (module, workload) = (import(&source, &options), Workload::default());
-        let expected = workload.expected_output(&module).unwrap();
+        let expected = workload.expected_output(&source, &options).unwrap();
         let name = format!("{} {flags:?} from {stop:?}", source.display());
         assert_prints(&module, configurations, &workload, &expected, &name);
     }
@@ -132,7 +132,7 @@ fn lua_runs_its_script() {
     let manifest = Manifest::read(&dataset("real/lua.toml")).unwrap();
     let module = read_mir(&manifest.import(&options("x86-64", &[])).unwrap(), None).unwrap();
     let workload = manifest.workload().unwrap();
-    let expected = workload.expected_output(&module).unwrap();
+    let expected = manifest.expected_output(module.target).unwrap();
     assert!(expected.starts_with(b"integers\t2262\t"));
     let each = ["coloring", "linear-scan"].map(|name| configuration(None, Some(name), None));
     assert_prints(

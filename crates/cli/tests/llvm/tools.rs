@@ -62,6 +62,45 @@ fn variants_of_llc_are_rows_and_none_is_ever_stale() {
 
 #[test]
 #[ignore = "needs LLVM 22"]
+fn one_experiment_judges_a_patch_and_its_losses_can_be_reduced() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    write_llc(&folder.join("patched"), "-regalloc=basic");
+    let stock = format!("llvm-greedy:llc={}", ralab_llvm::path_of("llc").unwrap().display());
+    let experiment = format!(
+        "corpus = 'sort.c'
+        baseline = {{ allocator = '{stock}' }}
+        subject = {{ allocator = 'llvm-greedy:llc=./patched' }}
+        [matrix]
+        coalescers = 'llvm-coalescer'
+        allocators = [
+            '{stock}', '{stock},flags=-split-spill-mode=size', 'llvm-greedy:llc=./patched',
+            'llvm-greedy', 'split',
+        ]"
+    );
+    fs::write(folder.join("e.toml"), experiment).unwrap();
+    for name in ["sort.c", "sort.h", "common.h"] {
+        fs::copy(crate::dataset("builtin/src").join(name), folder.join(name)).unwrap();
+    }
+    // An llc reads an earlier release's MIR but not a later one's, so the earlier one imports. Plain
+    // `llvm-greedy` is then that release's.
+    let older = std::env::var_os("RALAB_OTHER_LLVM").map(|it| ("RALAB_LLVM", it));
+    let report = said(ralab(folder, "run e.toml --out out").envs(older.clone()), 0);
+    assert!(report.contains("are checked and right.") && !report.contains("left out."), "{report}");
+
+    let page = fs::read_to_string(folder.join("out/report.html")).unwrap();
+    let losses = page.split_once("id=\"losses\"").unwrap().1;
+    assert!(losses.contains("title=\"llvm-coalescer + split\""), "{losses}");
+    let commands = losses.split_once("<pre>").unwrap().1.split_once("</pre>").unwrap().0;
+    let script = format!("ralab() {{ \"$RALAB\" \"$@\"; }}\n{}", commands.replace("&#39;", "'"));
+    let mut shell = std::process::Command::new("sh");
+    shell.current_dir(folder).env("RALAB", env!("CARGO_BIN_EXE_ralab")).env("RALAB_CACHE", "cache");
+    let told = said(shell.envs(older).args(["-ec", &script]), 0);
+    assert!(told.contains("view.html") && told.contains("instructions reduced to"), "{told}");
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
 fn the_tool_behind_a_wrapper_is_part_of_its_identity() {
     let folder = tempfile::tempdir().unwrap();
     let [wrapper, inner] = ["wrapper", "inner"].map(|name| folder.path().join(name));

@@ -10,7 +10,7 @@ use plotters::coord::Shift;
 use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
-use ralab_experiment::{Error, write_atomically};
+use ralab_experiment::{Error, UNFINISHED, write_atomically};
 
 use super::axis::{Axis, Scale};
 use super::style::{GRID, INK, MUTED, PALETTE, Style};
@@ -104,6 +104,7 @@ impl Figure {
         write_atomically(&svg_path, svg.as_bytes())?;
         let failed = |cause: &dyn std::error::Error| Error::in_file(&png_path, cause);
         let draft = tempfile::Builder::new()
+            .prefix(UNFINISHED)
             .suffix(".png")
             .make_in(folder, |it| std::fs::File::create_new(it));
         let draft = draft.map_err(|it| failed(&it))?.into_temp_path();
