@@ -7,6 +7,7 @@ use ralab_mir::{EntityRef, Reg, SecondaryMap, VReg};
 use ralab_target::{Cell, Lanes, PReg, Target};
 use smallvec::SmallVec;
 
+use crate::cell_use::CellUse;
 use crate::points::{PointSet, overlapping};
 use crate::web::Webs;
 use crate::{Bound, Occurrence, Point, Problem, Span, Value};
@@ -37,53 +38,6 @@ pub struct Assignment<'a> {
     bound: Option<Bound>,
     /// The webs that the allocator has built, for the spiller to use again.
     pub(crate) webs: Webs<'a>,
-}
-
-#[derive(Clone, Default)]
-struct CellUse {
-    taken: PointSet,
-    /// The points at which a value's stay in the cell starts.
-    starts: PointSet,
-    /// For each word of `starts`, the values of its stays in order.
-    owners: Vec<SmallVec<[VReg; 4]>>,
-    /// The callee-saved register that the cell is part of.
-    saved: Option<usize>,
-    /// Whether no value may have it.
-    is_withheld: bool,
-}
-
-impl CellUse {
-    /// Where in `owners` the stay that starts at a point is listed.
-    #[inline]
-    fn position(&self, start: Point) -> (usize, usize) {
-        let word = start.0 as usize / 64;
-        (word, (self.starts.word(word) & !(u64::MAX << (start.0 % 64))).count_ones() as usize)
-    }
-
-    #[inline]
-    fn owner(&self, start: Point) -> VReg {
-        let (word, rank) = self.position(start);
-        self.owners[word][rank]
-    }
-
-    fn add(&mut self, vreg: VReg, stay: Span, end_of_code: Point) {
-        if self.owners.is_empty() {
-            self.owners.resize(end_of_code.0.div_ceil(64) as usize, SmallVec::new());
-            self.taken.reserve(end_of_code);
-            self.starts.reserve(end_of_code);
-        }
-        let (word, rank) = self.position(stay.start);
-        self.owners[word].insert(rank, vreg);
-        self.taken.insert(stay);
-        self.starts.insert(Span::at(stay.start));
-    }
-
-    fn remove(&mut self, stay: Span) {
-        let (word, rank) = self.position(stay.start);
-        self.owners[word].remove(rank);
-        self.taken.remove(stay);
-        self.starts.remove(Span::at(stay.start));
-    }
 }
 
 impl<'a> Assignment<'a> {
@@ -368,15 +322,7 @@ impl<'a> Assignment<'a> {
     /// The values in a cell over a span, each with the first point of a stay that is in the span.
     #[inline]
     pub(crate) fn occupants(&self, cell: Cell, span: Span) -> impl Iterator<Item = (VReg, Point)> {
-        let row = &self.rows[cell.index()];
-        let first = row
-            .taken
-            .first_in(span)
-            .map(|point| (row.starts.last_up_to(point).expect("every stay has a start"), point));
-        let next = move |&(_, point): &(Point, Point)| {
-            row.starts.first_in(Span::new(point.next(), span.end)).map(|start| (start, start))
-        };
-        std::iter::successors(first, next).map(move |(start, point)| (row.owner(start), point))
+        self.rows[cell.index()].occupants(span)
     }
 
     #[inline]

@@ -17,6 +17,7 @@
 //! the counter that judges its results, on a coalescer or on the checker.
 
 mod assignment;
+mod cell_use;
 mod coloring;
 mod hints;
 mod interference;
