@@ -178,6 +178,19 @@ fn parts_of_tuples_that_do_not_fit_together_are_copied_out() {
 }
 
 #[test]
+fn the_stack_pointer_of_a_gpu_spill_is_within_any_budget() {
+    let mut has_spilled = false;
+    for seed in (5..60).step_by(6) {
+        let mut before = generate(Target::builtin("amdgcn").unwrap(), seed, &Shape::default());
+        before.machine = before.machine.with_budget(Budget { regs: Some(6), reserve: Vec::new() });
+        let after = allocated(&before, &Split::default(), |_| {});
+        has_spilled |= ralab_syntax::write_body(&after).contains("$sgpr32");
+        assert!(ralab_check::budget_breach(&before, &after).is_none(), "seed {seed}");
+    }
+    assert!(has_spilled);
+}
+
+#[test]
 fn split_is_right_at_any_effort_and_gains_by_more() {
     let target = Target::builtin("x86-64").unwrap();
     let [fast, thorough] = [0.0, 10.0].map(|effort| {

@@ -5,7 +5,7 @@
 //! budget if the order of any class that some value could have offers it, or if the input names it.
 
 use ralab_mir::{Function, Reg, SecondaryMap};
-use ralab_target::{Budget, Cell, Class};
+use ralab_target::{Budget, Cell, Class, Piece};
 use rustc_hash::FxHashSet;
 
 use crate::Diagnosis;
@@ -19,8 +19,14 @@ pub fn budget_breach(before: &Function, after: &Function) -> Option<Diagnosis> {
     }
     let mut is_offered = SecondaryMap::<Cell, bool>::new();
     let named = before.code().flat_map(|(_, inst)| before[inst].regs()).filter_map(|it| it.preg());
-    let ordered = possible_classes(before).into_iter().flat_map(|class| machine.order(class));
-    for reg in ordered.copied().chain(named) {
+    let classes = possible_classes(before);
+    let ordered = classes.iter().flat_map(|&class| machine.order(class));
+    // A spill form may name a register that nobody chooses, as AMDGCN's name the stack pointer.
+    let forms = classes.iter().filter_map(|&class| machine.spill_form(class));
+    let pieces = forms.flat_map(|form| form.store.pieces.iter().chain(&form.load.pieces));
+    let in_forms =
+        pieces.filter_map(|&it| if let Piece::Register(reg) = it { Some(reg) } else { None });
+    for reg in ordered.copied().chain(named).chain(in_forms) {
         target.cells(reg).iter().for_each(|&cell| is_offered[cell] = true);
     }
     after.code().find_map(|(_, inst)| {
