@@ -165,7 +165,9 @@ impl<'a> Web<'a> {
         entry_sites: &mut SecondaryMap<Block, u32>,
     ) {
         let timeline = problem.timeline();
-        self.sites.reserve(value.site_estimate() as usize + 2);
+        // A long value in a long block has few sites, and thousands of webs may be kept at once.
+        let blocks = problem.function().layout.len().min(value.length() as usize / 12).min(64);
+        self.sites.reserve(2 * value.occurrences().len() + blocks);
         self.operands.reserve(value.occurrences().len());
         let (mut occurrences, mut aliases) = (value.occurrences(), value.aliases());
         let mut at = Point(0);
