@@ -66,15 +66,19 @@ def compare(path: Path, arguments: argparse.Namespace) -> list[str]:
     by_llvm, by_us = kept(text, theirs, True), kept(text, ours, False)
     every = TAG.findall(text)
     pairs = Counter((tag in by_llvm, tag in by_us) for tag in every)
-    counts = [pairs[key] for key in itertools.product([False, True], repeat=2)]
-    neither, only_ours, only_llvm, both = counts
-    cells = [f"{count:,}" for count in [len(every), neither, both, only_llvm, only_ours]]
+    neither, both = pairs[False, False], pairs[True, True]
+    only_llvm, only_ours = pairs[True, False], pairs[False, True]
+    cells = [
+        f"{count:,}" for count in [len(every), neither, both, only_llvm, only_ours]
+    ]
     return [path.stem, *cells, f"{(neither + both) / len(every):.1%}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
-    parser.add_argument("files", nargs="+", type=Path, help="MIR from before the coalescer")
+    parser.add_argument(
+        "files", nargs="+", type=Path, help="MIR from before the coalescer"
+    )
     parser.add_argument("--coalescer", default="joinvals")
     parser.add_argument("--ralab", default=ROOT / "target/release/ralab")
     parser.add_argument("--llc", default="llc-22")

@@ -70,19 +70,19 @@ impl Resolver<'_> {
     }
 
     /// The values of the smaller range, and those of the larger that begin in it or where it ends.
-    /// The rest are plainly `Keep`.
-    fn overlapping_values(&self) -> Vec<(usize, Value)> {
+    /// The rest are plainly `Keep`. They come lazily, since a conflict mostly shows early.
+    fn overlapping_values(&self) -> impl Iterator<Item = (usize, Value)> {
         let ranges = self.plan.webs().map(|web| &self.live.ranges[web]);
         let large = usize::from(ranges[1].len() > ranges[0].len());
-        let mut found: Vec<_> =
-            ranges[1 - large].defs.values().map(|&it| (1 - large, it)).collect();
-        for (Segment { start, end }, _) in ranges[1 - large].after(SlotIndex::default()) {
-            let within = ranges[large].defs.range(start.base()..=end.previous().dead());
-            found.extend(within.map(|(_, &value)| (large, value)));
-        }
+        let within = move |(Segment { start, end }, _)| {
+            ranges[large].defs.range(start.base()..=end.previous().dead()).map(|it| *it.1)
+        };
+        let of_large = ranges[1 - large].after(SlotIndex::default()).flat_map(within);
         // A value may begin where one segment ends and the next starts.
-        found.dedup();
-        found
+        let mut last = None;
+        let of_large = of_large.filter(move |&value| last.replace(value) != Some(value));
+        let of_small = ranges[1 - large].defs.values().map(move |&value| (1 - large, value));
+        of_small.chain(of_large.map(move |value| (large, value)))
     }
 
     /// LLVM's `analyzeValue`.
