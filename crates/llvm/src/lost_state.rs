@@ -216,6 +216,14 @@ fn code(assembly: &str) -> impl Iterator<Item = (&str, String)> {
             [".size", ..] => return Some((function.take()?, ".size".to_owned())),
             [] | [".loc" | ".file", ..] => return None,
             [label] if label.ends_with(':') => return None,
+            // The passes that pick an execution domain and break false dependences cannot be
+            // switched off, and they follow the order of predecessors. So of x86's vector
+            // instructions only the places in the frame count, and ARM's vector moves not at all.
+            _ if ["%xmm", "%ymm", "%zmm"].iter().any(|it| line.contains(it)) => {
+                let place = words.iter().find(|it| it.contains("(%rsp") || it.contains("(%rbp"))?;
+                return Some((function?, format!("{})", place.split(')').next()?)));
+            }
+            _ if ["vmov", "vorr"].iter().any(|it| line.starts_with(it)) => return None,
             _ => {}
         }
         let joined = words.join(" ");
@@ -227,4 +235,20 @@ fn code(assembly: &str) -> impl Iterator<Item = (&str, String)> {
             pieces.fold(start, |text, piece| text + ".L" + piece.trim_start_matches(is_in_label)),
         ))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn labels_and_execution_domains_make_no_difference_but_the_frame_does() {
+        let lines = |body: &str| {
+            let text = format!(".type f,@function\nf:\n{body}\n.size f, 4");
+            code(&text).map(|it| it.1).collect::<Vec<_>>()
+        };
+        let usual = lines("jmp .LBB0_1\nmovsd %xmm0, 8(%rsp)");
+        assert_eq!(usual, lines("jmp .LBB0_2\nxorps %xmm1, %xmm1\nmovq %xmm0, 8(%rsp)"));
+        assert_ne!(usual, lines("jmp .LBB0_1\nmovsd %xmm0, 16(%rsp)"));
+    }
 }
