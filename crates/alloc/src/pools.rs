@@ -114,7 +114,7 @@ fn unit_sets(problem: &Problem<'_>, orders: &FxHashMap<Class, Vec<PReg>>) -> Vec
     let mut of_banks = FxHashMap::<Option<Bank>, Vec<Unit>>::default();
     let mut sets = Vec::new();
     for (&class, order) in orders {
-        let firsts = target.grains(class).iter().filter_map(|element| element.iter().next());
+        let firsts = target.elements(class).iter().filter_map(|element| element.iter().next());
         let units_at = |lane| order.iter().map(move |&it| target.units(it)[lane]);
         let units: Vec<_> = firsts.flat_map(units_at).collect();
         of_banks.entry(target.class(class).bank).or_default().extend(&units);

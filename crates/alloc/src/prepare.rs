@@ -203,7 +203,7 @@ fn part_to_copy_out(
     // No copy can go between terminators.
     let has_room = !function.flags(inst).contains(OpcodeFlags::TERMINATOR) && !data.bundled;
     if part.subreg.is_whole()
-        || target.grains(tuple).len() == 1
+        || target.elements(tuple).len() == 1
         || data.as_copy().is_some()
         || !has_room
     {

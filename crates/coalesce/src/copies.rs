@@ -205,7 +205,7 @@ fn commuted_tie(
         && user.regs().filter(|it| it.vreg().is_some()).count() == 3
         && user.regs().filter(|it| it.tied_to.is_some()).count() == 1
         && !user.regs().any(RegOperand::is_early_clobber);
-    if !is_simple || target.grains(function.operand_class(&result)?).len() > 1 {
+    if !is_simple || target.elements(function.operand_class(&result)?).len() > 1 {
         return None;
     }
     target.commutes(user.opcode).iter().filter(|it| it.operands.contains(&tie)).find_map(|form| {

@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 use crate::Place;
 use crate::expression::Expression;
 use crate::locs::Home;
-use crate::state::Value;
+use crate::state::LaneValue;
 use crate::stays::{Content, Places, Trace, best_at, itinerary};
 use crate::variables::{Assignment, expression, expression_position, movable, shape};
 
@@ -156,7 +156,7 @@ impl<'f> Planner<'f> {
         let (pair, cfg) = (&self.trace.flow.pair, &self.trace.flow.later.cfg);
         let mut followed = BTreeMap::new();
         for change in &self.trace.changes {
-            let (Home::Variable(variable), Value::Form(form)) =
+            let (Home::Variable(variable), LaneValue::Form(form)) =
                 (pair.before.locs.home(change.lane), change.value)
             else {
                 continue;

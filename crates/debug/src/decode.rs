@@ -9,13 +9,13 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::locs::{Loc, Locs, View};
-use crate::state::Value;
+use crate::state::LaneValue;
 
 /// A decoded function.
 pub struct Code<'f> {
     pub function: &'f Function,
     pub locs: Locs<'f>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<Effect>,
     pub writes: Vec<Write>,
     /// The steps of each block.
     pub blocks: SecondaryMap<Block, Range<usize>>,
@@ -24,16 +24,16 @@ pub struct Code<'f> {
 }
 
 /// Reads all its sources, then clobbers, then writes. Of two writes to one lane the later wins.
-pub struct Step {
+pub struct Effect {
     /// The first position at which it has happened.
     pub position: usize,
-    pub kind: StepKind,
+    pub kind: EffectKind,
     pub clobber: Clobber,
     pub writes: Range<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum StepKind {
+pub enum EffectKind {
     /// Names what the physical registers hold at the start of a block, and changes none.
     LiveIns,
     Instruction,
@@ -57,7 +57,7 @@ pub struct Write {
 #[derive(Clone, Copy)]
 pub enum Source {
     Loc(Loc),
-    Value(Value),
+    LaneValue(LaneValue),
     /// A lane of the result of the [`Formula`](crate::operations::Formula) with this number.
     Formula(u32, u8),
     /// Whatever the write of BEFORE with this number has just written.
@@ -65,9 +65,9 @@ pub enum Source {
 }
 
 impl Source {
-    pub const UNDEFINED: Source = Source::Value(Value::Undefined);
-    pub const UNKNOWN: Source = Source::Value(Value::Unknown);
-    pub const ZERO: Source = Source::Value(Value::Zero);
+    pub const UNDEFINED: Source = Source::LaneValue(LaneValue::Undefined);
+    pub const UNKNOWN: Source = Source::LaneValue(LaneValue::Unknown);
+    pub const ZERO: Source = Source::LaneValue(LaneValue::Zero);
 }
 
 pub type Sources = SmallVec<[Source; 8]>;
@@ -102,10 +102,10 @@ impl<'f> Decoder<'f> {
     }
 
     /// Makes a step of the writes since the last.
-    pub fn finish_step(&mut self, position: usize, kind: StepKind, clobber: Clobber) {
+    pub fn finish_step(&mut self, position: usize, kind: EffectKind, clobber: Clobber) {
         let start = self.code.steps.last().map_or(0, |last| last.writes.end);
         let writes = start..self.code.writes.len();
-        self.code.steps.push(Step { position, kind, clobber, writes });
+        self.code.steps.push(Effect { position, kind, clobber, writes });
     }
 
     /// Gives a block the steps from `first` on, and makes those of the edges into it.
@@ -130,7 +130,7 @@ impl<'f> Decoder<'f> {
                 }
             }
             self.code.phis.insert((edge[0].0, block), self.code.steps.len());
-            self.finish_step(0, StepKind::Instruction, Clobber::Nothing);
+            self.finish_step(0, EffectKind::Instruction, Clobber::Nothing);
         }
     }
 
@@ -229,7 +229,7 @@ impl<'f> Decoder<'f> {
         let source: fn(&Loc) -> Source = match input.preg() {
             _ if input.is_undef() => |_| Source::UNDEFINED,
             Some(reg) if function.target().is_constant(reg) => {
-                |&loc| Source::Value(Value::Fixed(loc))
+                |&loc| Source::LaneValue(LaneValue::Fixed(loc))
             }
             Some(reg) if function.machine.is_reserved(reg) => return None,
             _ => |&loc| Source::Loc(loc),

@@ -20,21 +20,21 @@ use ralab_mir::{Block, Function};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::blocks::{Correspondence, Liveness};
-use crate::decode::{Code, StepKind};
+use crate::decode::{Code, EffectKind};
 use crate::locs::{Home, Loc};
 use crate::operations::Pair;
-use crate::state::{State, Value};
+use crate::state::{LaneValue, State};
 
 #[derive(Clone)]
 struct Fact {
     lane: Loc,
-    /// Global, [`Value::Undefined`], or [`Value::Unknown`] if it has no name.
-    name: Value,
+    /// Global, [`LaneValue::Undefined`], or [`LaneValue::Unknown`] if it has no name.
+    name: LaneValue,
     /// In rising order. Lanes with one value share the list.
     holders: Rc<[Loc]>,
 }
 
-type Holders = FxHashMap<Value, Rc<[Loc]>>;
+type Holders = FxHashMap<LaneValue, Rc<[Loc]>>;
 
 pub struct Flow<'f> {
     pub pair: Pair<'f>,
@@ -112,7 +112,7 @@ impl<'f> Flow<'f> {
         state.clear();
         let mut seen = FxHashSet::default();
         for Fact { lane, name, holders } in self.facts[block].iter().flatten() {
-            let value = if *name == Value::Unknown { Value::Entry(*lane) } else { *name };
+            let value = if *name == LaneValue::Unknown { LaneValue::Entry(*lane) } else { *name };
             state.set(*lane, value);
             if name.is_global() && !seen.insert(value) {
                 continue;
@@ -150,28 +150,29 @@ impl<'f> Flow<'f> {
     }
 
     fn nothing_known(&self, block: Block) -> Vec<Fact> {
-        let fact = |lane| Fact { lane, name: Value::Unknown, holders: self.nobody.clone() };
+        let fact = |lane| Fact { lane, name: LaneValue::Unknown, holders: self.nobody.clone() };
         self.live_lanes(block).map(fact).collect()
     }
 
     /// The facts that a state gives to the block that comes next.
     fn gather(&self, state: &State, holders: &Holders, to: Block) -> Vec<Fact> {
-        let fact = |lane, value: Value| Fact {
+        let fact = |lane, value: LaneValue| Fact {
             lane,
-            name: if matches!(value, Value::Entry(_)) { Value::Unknown } else { value },
+            name: if matches!(value, LaneValue::Entry(_)) { LaneValue::Unknown } else { value },
             holders: holders.get(&value).unwrap_or(&self.nobody).clone(),
         };
-        let mut facts = vec![fact(Loc::ZERO, Value::Zero)];
+        let mut facts = vec![fact(Loc::ZERO, LaneValue::Zero)];
         let live = self.live_lanes(to);
-        facts.extend(live.map(|lane| fact(lane, state.value(lane).unwrap_or(Value::Undefined))));
+        facts
+            .extend(live.map(|lane| fact(lane, state.value(lane).unwrap_or(LaneValue::Undefined))));
 
         // A variable has no last use. It is followed for as long as it can have a location.
         let home = |lane| self.pair.before.locs.home(lane);
         let of_variables = state.values().filter(|it| matches!(home(it.0), Home::Variable(_)));
         let mut lanes: Vec<_> = of_variables.collect();
         lanes.sort_unstable();
-        let is_kept = |&(_, value): &(Loc, Value)| {
-            value == Value::Undefined || value.can_reappear() || holders.contains_key(&value)
+        let is_kept = |&(_, value): &(Loc, LaneValue)| {
+            value == LaneValue::Undefined || value.can_reappear() || holders.contains_key(&value)
         };
         for variable in lanes.chunk_by(|a, b| home(a.0) == home(b.0)) {
             if variable.iter().all(is_kept) {
@@ -192,7 +193,7 @@ fn steps_to(code: &Code<'_>, from: Block, to: Block) -> impl Iterator<Item = Ran
     if let Some(exit) = code.function.early_exit(from, to) {
         steps.end = steps.start
             + code.steps[steps.clone()].partition_point(|step| {
-                step.position <= exit || step.position == exit + 1 && step.kind != StepKind::Note
+                step.position <= exit || step.position == exit + 1 && step.kind != EffectKind::Note
             });
     }
     [steps].into_iter().chain(code.phis.get(&(from, to)).map(|&step| step..step + 1))
@@ -214,14 +215,14 @@ fn meet(facts: &mut Vec<Fact>, other: &[Fact]) -> bool {
         while other.next_if(|it| it.lane < fact.lane).is_some() {}
         let Some(other) = other.next_if(|it| it.lane == fact.lane) else { return false };
         let is_shared = |loc: &Loc| other.holders.binary_search(loc).is_ok();
-        if fact.name == Value::Undefined {
+        if fact.name == LaneValue::Undefined {
             fact.holders = other.holders.clone();
-        } else if other.name != Value::Undefined && !fact.holders.iter().all(is_shared) {
+        } else if other.name != LaneValue::Undefined && !fact.holders.iter().all(is_shared) {
             fact.holders = fact.holders.iter().copied().filter(is_shared).collect();
             changed = true;
         }
-        if fact.name != other.name && fact.name != Value::Unknown {
-            fact.name = Value::Unknown;
+        if fact.name != other.name && fact.name != LaneValue::Unknown {
+            fact.name = LaneValue::Unknown;
             changed = true;
         }
         true

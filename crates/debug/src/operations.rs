@@ -10,8 +10,8 @@ use ralab_target::{Opcode, OpcodeFlags, PReg, Piece};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::decode::{Clobber, Code, Decoder, Source, Sources, StepKind};
-use crate::state::Value;
+use crate::decode::{Clobber, Code, Decoder, EffectKind, Source, Sources};
+use crate::state::LaneValue;
 use crate::variables::Variables;
 
 /// An instruction whose result depends on nothing but its operands.
@@ -92,28 +92,28 @@ impl Namer<'_> {
         let (function, first) = (self.before, decoder.code.steps.len());
         for reg in incoming_registers(function, block) {
             for loc in decoder.code.locs.whole(reg.into()) {
-                decoder.write(loc, Source::Value(Value::Result(next_write(decoder))));
+                decoder.write(loc, Source::LaneValue(LaneValue::Result(next_write(decoder))));
             }
         }
-        decoder.finish_step(0, StepKind::LiveIns, Clobber::Nothing);
+        decoder.finish_step(0, EffectKind::LiveIns, Clobber::Nothing);
         let mut position = 0;
         for inst in function.with_debug_insts(block) {
             let data = &function[inst];
             if function.flags(inst).contains(OpcodeFlags::DEBUG) {
                 variables.assign(decoder, inst);
-                decoder.finish_step(position, StepKind::Note, Clobber::Nothing);
+                decoder.finish_step(position, EffectKind::Note, Clobber::Nothing);
                 continue;
             }
             if !decoder.moves(data) {
                 let formula = self.formula(decoder, inst);
                 let results = define(decoder, data, |result, lane, write| {
                     let computed = formula.filter(|_| result == 0).map(|it| self.lane_of(it, lane));
-                    computed.unwrap_or(Source::Value(Value::Result(write)))
+                    computed.unwrap_or(Source::LaneValue(LaneValue::Result(write)))
                 });
                 self.operations[inst] = Some(Operation { block, results });
             }
             position += 1;
-            decoder.finish_step(position, StepKind::Instruction, decoder.clobber(data));
+            decoder.finish_step(position, EffectKind::Instruction, decoder.clobber(data));
         }
         decoder.finish_block(block, first);
     }
@@ -123,7 +123,7 @@ impl Namer<'_> {
         // Physical registers have the same numbers on both sides, and no step moves what they hold.
         if let Some(live_ins) = earlier.steps[earlier.blocks[block].clone()].first() {
             decoder.code.writes.extend_from_slice(&earlier.writes[live_ins.writes.clone()]);
-            decoder.finish_step(0, StepKind::LiveIns, Clobber::Nothing);
+            decoder.finish_step(0, EffectKind::LiveIns, Clobber::Nothing);
         }
         for (at, &inst) in function[block].insts.iter().enumerate() {
             let data = &function[inst];
@@ -141,7 +141,7 @@ impl Namer<'_> {
                     });
                 }
             }
-            decoder.finish_step(at + 1, StepKind::Instruction, decoder.clobber(data));
+            decoder.finish_step(at + 1, EffectKind::Instruction, decoder.clobber(data));
         }
         decoder.finish_block(block, first);
     }
@@ -244,7 +244,7 @@ impl Namer<'_> {
     fn lane_of(&self, formula: u32, lane: usize) -> Source {
         let Formula { shape, inputs } = &self.formulas[formula as usize];
         match inputs.is_empty() {
-            true => Source::Value(Value::Constant(*shape, lane as u8)),
+            true => Source::LaneValue(LaneValue::Constant(*shape, lane as u8)),
             false => Source::Formula(formula, lane as u8),
         }
     }

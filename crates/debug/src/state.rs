@@ -9,13 +9,13 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use crate::decode::{Clobber, Code, Source, Step, StepKind};
+use crate::decode::{Clobber, Code, Effect, EffectKind, Source};
 use crate::locs::{Home, Loc};
 use crate::operations::Pair;
 
 /// A name for the content of a lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Value {
+pub enum LaneValue {
     /// BEFORE gives the lane no value, so any content will do.
     Undefined,
     /// Equal to nothing.
@@ -36,15 +36,15 @@ pub enum Value {
     Form(u32),
 }
 
-impl Value {
+impl LaneValue {
     /// Whether the name means the same in other blocks.
     pub fn is_global(self) -> bool {
-        self > Value::Unknown && !matches!(self, Value::Entry(_))
+        self > LaneValue::Unknown && !matches!(self, LaneValue::Entry(_))
     }
 
     /// Whether AFTER may come by the value without having it anywhere.
     pub fn can_reappear(self) -> bool {
-        self.is_global() && !matches!(self, Value::Result(_))
+        self.is_global() && !matches!(self, LaneValue::Result(_))
     }
 }
 
@@ -53,27 +53,27 @@ impl Value {
 pub struct Change {
     pub lane: Loc,
     pub position: usize,
-    pub value: Value,
+    pub value: LaneValue,
 }
 
 /// A lane of AFTER holds a value over some positions.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Holding {
-    pub value: Value,
+    pub value: LaneValue,
     pub loc: Loc,
     pub from: usize,
     pub to: usize,
 }
 
-type Values = SmallVec<[Value; 2]>;
+type LaneValues = SmallVec<[LaneValue; 2]>;
 
 pub struct State {
-    earlier: Lanes<Value>,
+    earlier: Lanes<LaneValue>,
     /// Each value with the position since which it has been there.
-    later: Lanes<SmallVec<[(Value, u32); 1]>>,
+    later: Lanes<SmallVec<[(LaneValue, u32); 1]>>,
     /// What each formula of BEFORE last wrote, by the number of the write.
-    results: FxHashMap<u32, Value>,
-    derivations: FxHashMap<(u32, SmallVec<[Value; 4]>), u32>,
+    results: FxHashMap<u32, LaneValue>,
+    derivations: FxHashMap<(u32, SmallVec<[LaneValue; 4]>), u32>,
     /// What the instructions have done since the last [`clear`](Self::clear).
     pub changes: Vec<Change>,
     pub ended: Vec<Holding>,
@@ -150,20 +150,20 @@ impl State {
     }
 
     /// What a lane of BEFORE holds, if it was live into the block or has been written.
-    pub fn value(&self, lane: Loc) -> Option<Value> {
+    pub fn value(&self, lane: Loc) -> Option<LaneValue> {
         self.earlier.get(lane).copied()
     }
 
-    pub fn values(&self) -> impl Iterator<Item = (Loc, Value)> {
+    pub fn values(&self) -> impl Iterator<Item = (Loc, LaneValue)> {
         self.earlier.iter().map(|(lane, &value)| (lane, value))
     }
 
-    pub fn set(&mut self, lane: Loc, value: Value) {
+    pub fn set(&mut self, lane: Loc, value: LaneValue) {
         *self.earlier.entry(lane, value) = value;
     }
 
     /// Notes that a lane of AFTER holds a value at the start of the block.
-    pub fn hold(&mut self, loc: Loc, value: Value) {
+    pub fn hold(&mut self, loc: Loc, value: LaneValue) {
         self.later.entry(loc, SmallVec::new()).push((value, 0));
     }
 
@@ -176,7 +176,7 @@ impl State {
 
     pub fn run_earlier(&mut self, pair: &Pair<'_>, steps: Range<usize>) {
         let code = &pair.before;
-        let mut values = SmallVec::<[Value; 16]>::new();
+        let mut values = SmallVec::<[LaneValue; 16]>::new();
         for step in &code.steps[steps] {
             for write in step.writes.clone() {
                 values.push(self.earlier_value(pair, step, write));
@@ -184,41 +184,47 @@ impl State {
             let lost = self.earlier.clobbered(&step.clobber, code).into_iter();
             let written = code.writes[step.writes.clone()].iter().map(|it| it.to);
             for (lane, value) in
-                lost.map(|it| (it, Value::Unknown)).chain(written.zip(values.drain(..)))
+                lost.map(|it| (it, LaneValue::Unknown)).chain(written.zip(values.drain(..)))
             {
                 self.set(lane, value);
-                if step.kind != StepKind::Note {
+                if step.kind != EffectKind::Note {
                     self.changes.push(Change { lane, position: step.position, value });
                 }
             }
         }
     }
 
-    fn earlier_value(&mut self, pair: &Pair<'_>, step: &Step, write: usize) -> Value {
+    fn earlier_value(&mut self, pair: &Pair<'_>, step: &Effect, write: usize) -> LaneValue {
         let read = |source: &Source| match *source {
             // An instruction reads a virtual register that is not live only if nothing has written
             // it. A debug instruction may name one that has died.
             Source::Loc(loc) => self.value(loc).unwrap_or(match pair.before.locs.home(loc) {
-                Home::Lane(..) if step.kind != StepKind::Note => Value::Undefined,
-                _ => Value::Unknown,
+                Home::Lane(..) if step.kind != EffectKind::Note => LaneValue::Undefined,
+                _ => LaneValue::Unknown,
             }),
-            Source::Value(value) => value,
-            Source::Formula(..) | Source::Like(_) => Value::Unknown,
+            Source::LaneValue(value) => value,
+            Source::Formula(..) | Source::Like(_) => LaneValue::Unknown,
         };
         let source = &pair.before.writes[write].from;
         let Source::Formula(formula, lane) = *source else { return read(source) };
         let formula = &pair.formulas[formula as usize];
         let inputs = formula.inputs.iter().map(read).collect();
-        let value = self.derive(formula.shape, inputs, lane).unwrap_or(Value::Result(write as u32));
+        let value =
+            self.derive(formula.shape, inputs, lane).unwrap_or(LaneValue::Result(write as u32));
         self.results.insert(write as u32, value);
         value
     }
 
-    fn derive(&mut self, shape: u32, inputs: SmallVec<[Value; 4]>, lane: u8) -> Option<Value> {
+    fn derive(
+        &mut self,
+        shape: u32,
+        inputs: SmallVec<[LaneValue; 4]>,
+        lane: u8,
+    ) -> Option<LaneValue> {
         let unused = self.derivations.len() as u32;
         let is_named = inputs.iter().all(|it| it.is_global());
         is_named.then(|| {
-            Value::Derived(*self.derivations.entry((shape, inputs)).or_insert(unused), lane)
+            LaneValue::Derived(*self.derivations.entry((shape, inputs)).or_insert(unused), lane)
         })
     }
 
@@ -228,31 +234,34 @@ impl State {
         let mut contents = Vec::new();
         for step in &code.steps[steps] {
             contents.extend(
-                self.later.clobbered(&step.clobber, code).into_iter().map(|it| (it, Values::new())),
+                self.later
+                    .clobbered(&step.clobber, code)
+                    .into_iter()
+                    .map(|it| (it, LaneValues::new())),
             );
             for write in &code.writes[step.writes.clone()] {
                 contents.push((write.to, self.later_values(pair, write.from)));
             }
             for (loc, values) in contents.drain(..) {
                 match step.kind {
-                    StepKind::LiveIns => values.into_iter().for_each(|it| self.hold(loc, it)),
+                    EffectKind::LiveIns => values.into_iter().for_each(|it| self.hold(loc, it)),
                     _ => self.replace(loc, values, step.position),
                 }
             }
         }
     }
 
-    fn later_values(&mut self, pair: &Pair<'_>, source: Source) -> Values {
+    fn later_values(&mut self, pair: &Pair<'_>, source: Source) -> LaneValues {
         match source {
             Source::Loc(loc) => self.later.get(loc).into_iter().flatten().map(|it| it.0).collect(),
-            Source::Value(Value::Undefined | Value::Unknown) => Values::new(),
-            Source::Value(value) => smallvec![value],
+            Source::LaneValue(LaneValue::Undefined | LaneValue::Unknown) => LaneValues::new(),
+            Source::LaneValue(value) => smallvec![value],
             Source::Like(write) => self.results.get(&write).copied().into_iter().collect(),
             Source::Formula(formula, lane) => {
                 let formula = &pair.formulas[formula as usize];
                 let name = |&input: &Source| {
                     let values = self.later_values(pair, input);
-                    values.into_iter().find(|it| it.is_global()).unwrap_or(Value::Unknown)
+                    values.into_iter().find(|it| it.is_global()).unwrap_or(LaneValue::Unknown)
                 };
                 let inputs = formula.inputs.iter().map(name).collect();
                 self.derive(formula.shape, inputs, lane).into_iter().collect()
@@ -260,7 +269,7 @@ impl State {
         }
     }
 
-    fn replace(&mut self, loc: Loc, values: Values, position: usize) {
+    fn replace(&mut self, loc: Loc, values: LaneValues, position: usize) {
         let content = self.later.entry(loc, SmallVec::new());
         for (value, from) in content.drain(..).filter(|it| (it.1 as usize) < position) {
             self.ended.push(Holding { value, loc, from: from as usize, to: position });

@@ -10,13 +10,13 @@ use smallvec::{SmallVec, smallvec};
 use crate::Place;
 use crate::flow::Flow;
 use crate::locs::{Home, Loc, LocList, operand_class};
-use crate::state::{Change, Holding, State, Value};
+use crate::state::{Change, Holding, LaneValue, State};
 
 /// A value of BEFORE, lane by lane.
 #[derive(Clone, PartialEq)]
 pub struct Content {
     pub class: Class,
-    pub lanes: SmallVec<[Value; 8]>,
+    pub lanes: SmallVec<[LaneValue; 8]>,
 }
 
 /// A place holds a content over some positions.
@@ -81,7 +81,7 @@ impl<'f> Trace<'f> {
             let next =
                 self.changes.partition_point(|it| (it.lane, it.position) <= (lane, position));
             let last = self.changes[..next].last().filter(|it| it.lane == lane);
-            last.map_or(Value::Unknown, |it| it.value)
+            last.map_or(LaneValue::Unknown, |it| it.value)
         };
         Content { class, lanes: lanes.iter().map(value).collect() }
     }
@@ -95,7 +95,8 @@ impl<'f> Trace<'f> {
 
     /// Everywhere that a content is at some position in `within`.
     pub fn stays(&mut self, content: &Content, within: Range<usize>) -> Vec<Stay> {
-        let defined = || content.lanes.iter().enumerate().filter(|it| *it.1 != Value::Undefined);
+        let defined =
+            || content.lanes.iter().enumerate().filter(|it| *it.1 != LaneValue::Undefined);
         // Many lanes hold the same constant, so start from a lane that is not one.
         let Some((lane, &value)) = defined().min_by_key(|it| it.1.can_reappear()) else {
             return Vec::new();
@@ -119,7 +120,7 @@ impl<'f> Trace<'f> {
     /// The parts of a span over which a lane of AFTER holds a value.
     fn held(
         &self,
-        value: Value,
+        value: LaneValue,
         loc: Loc,
         span: &Range<usize>,
     ) -> impl Iterator<Item = Range<usize>> {

@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 use crate::decode::{Decoder, Source};
 use crate::expression::Expression;
 use crate::locs::{LocList, Locs, operand_class};
-use crate::state::Value;
+use crate::state::LaneValue;
 
 /// The class and the number of lanes of each of some registers.
 type Shapes = SmallVec<[(Class, usize); 1]>;
@@ -148,7 +148,7 @@ impl Variables {
         let function = decoder.code.function;
         let registers = movable(function, &function[note]);
         let read = registers.iter().flat_map(|it| decoder.code.locs.view(&it.1).lanes);
-        let mut sources = vec![Source::Value(Value::Form(form))];
+        let mut sources = vec![Source::LaneValue(LaneValue::Form(form))];
         sources.extend(read.map(Source::Loc));
         sources.resize(lanes.len(), Source::UNDEFINED);
         lanes.iter().zip(sources).for_each(|(&to, from)| decoder.write(to, from));

@@ -103,7 +103,7 @@ impl Classes {
 
     /// How many registers of its bank a value of the class takes.
     pub fn width(&self, class: Class) -> usize {
-        self.target.grains(class).len()
+        self.target.elements(class).len()
     }
 
     /// Whether values of these classes all get registers beside `fixed` under the smallest budget,

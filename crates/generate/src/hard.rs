@@ -102,9 +102,9 @@ fn widest(catalog: &Catalog) -> Class {
     let has_parts = |&class: &Class| {
         let parts = classes.parts(class);
         target
-            .grains(class)
+            .elements(class)
             .iter()
-            .all(|&grain| parts.iter().any(|part| grain.contains(part.lanes)))
+            .all(|&element| parts.iter().any(|part| element.contains(part.lanes)))
     };
     by_width.into_iter().find(has_parts).unwrap_or(catalog.groups[0][0])
 }

@@ -227,9 +227,11 @@ impl Builder<'_> {
         let mut parts = self.parts(class).to_vec();
         self.rng.shuffle(&mut parts);
         // Whole registers of the bank first, so that a tuple is not built from slivers.
-        let grains = self.target.grains(class);
+        let elements = self.target.elements(class);
         parts.sort_by_key(|it| {
-            grains.iter().any(|&grain| grain.overlaps(it.lanes) && !it.lanes.contains(grain))
+            elements
+                .iter()
+                .any(|&element| element.overlaps(it.lanes) && !it.lanes.contains(element))
         });
         let (mut written, mut pieces) = (Lanes::NONE, Vec::<(Part, RegOperand)>::new());
         for part in parts {

@@ -105,7 +105,7 @@ impl LiveIntervals {
     /// bank. One such register that is never partly written then needs only one subrange.
     #[doc(hidden)]
     pub fn of_elements(function: &Function, cfg: &Cfg, accesses: &Accesses) -> LiveIntervals {
-        let is_single = |vreg: VReg| function.target().grains(function[vreg].class).len() == 1;
+        let is_single = |vreg: VReg| function.target().elements(function[vreg].class).len() == 1;
         Self::of_lanes(function, cfg, accesses, is_single)
     }
 

@@ -34,8 +34,8 @@ impl<'a> Pressure<'a> {
                 this.add(bank, only.segments, target.pressure(data.class, only.lanes));
                 continue;
             }
-            for &grain in target.grains(data.class) {
-                this.add(bank, &intervals.segments(vreg, grain), 1);
+            for &element in target.elements(data.class) {
+                this.add(bank, &intervals.segments(vreg, element), 1);
             }
         }
         if let Some(fixed) = fixed {

@@ -46,7 +46,7 @@ impl RegisterFile {
         let named = distinct(operands().filter_map(unreserved).chain(entering));
         let read = distinct(operands().filter(|it| it.is_read()).filter_map(unreserved));
         let bank_of = |class| {
-            let bank = target.class(class).bank.filter(|_| target.grains(class).len() == 1);
+            let bank = target.class(class).bank.filter(|_| target.elements(class).len() == 1);
             let name = target.class_name(class);
             bank.ok_or_else(|| unsupported(format_args!("{name} is a tuple, or in no bank")))
         };

@@ -4,28 +4,28 @@ use crate::error::{Parsed, excerpt};
 
 /// A piece of the input, and the number of the line on which it starts.
 #[derive(Clone, Copy, Debug)]
-pub struct Span<'a> {
+pub struct Excerpt<'a> {
     pub line: u32,
     pub text: &'a str,
 }
 
-impl<'a> Span<'a> {
+impl<'a> Excerpt<'a> {
     /// Its lines, without their line feeds.
-    pub fn lines(self) -> impl Iterator<Item = Span<'a>> {
+    pub fn lines(self) -> impl Iterator<Item = Excerpt<'a>> {
         let ends = memchr::memchr_iter(b'\n', self.text.as_bytes()).chain([self.text.len()]);
         let mut start = 0;
         ends.zip(self.line..).map(move |(end, line)| {
             let text = &self.text[start..end];
             start = end + 1;
-            Span { line, text }
+            Excerpt { line, text }
         })
     }
 
     /// Cuts it before each of these rising positions. The first piece may be empty.
-    pub fn cut(self, starts: impl Iterator<Item = usize>) -> impl Iterator<Item = Span<'a>> {
+    pub fn cut(self, starts: impl Iterator<Item = usize>) -> impl Iterator<Item = Excerpt<'a>> {
         let (mut start, mut line) = (0, self.line);
         starts.chain([self.text.len()]).map(move |end| {
-            let piece = Span { line, text: &self.text[start..end] };
+            let piece = Excerpt { line, text: &self.text[start..end] };
             (start, line) = (end, line + count_lines(piece.text.as_bytes()));
             piece
         })

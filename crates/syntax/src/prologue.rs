@@ -4,15 +4,15 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::cursor::{Cursor, Span, count_lines};
+use crate::cursor::{Cursor, Excerpt, count_lines};
 
 /// The triple of the module, or else of an `llc` command in a comment, with its line.
-pub fn triple(prologue: &str) -> Option<Span<'_>> {
+pub fn triple(prologue: &str) -> Option<Excerpt<'_>> {
     let of_module = statements(prologue, "target triple")
         .find_map(|(at, rest)| Some((at, rest.split('"').nth(1)?)));
     let (at, text) =
         of_module.or_else(|| option(prologue, "mtriple")).or_else(|| option(prologue, "march"))?;
-    Some(Span { line: 1 + count_lines(&prologue.as_bytes()[..at]), text })
+    Some(Excerpt { line: 1 + count_lines(&prologue.as_bytes()[..at]), text })
 }
 
 /// The value of the first `-name=value` or `-name value` in the opening comments, and its place.

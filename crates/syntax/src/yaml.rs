@@ -10,30 +10,31 @@ use std::str::FromStr;
 use saphyr_parser::{Event, Parser};
 
 use crate::SyntaxError;
-use crate::cursor::Span;
+use crate::cursor::Excerpt;
 use crate::error::{Located, excerpt};
 
 /// The deepest nesting of lists and mappings.
 const DEPTH_LIMIT: usize = 32;
 
 /// The documents of a file, each from its `---` line. The first is what comes before any.
-pub fn documents(text: &str) -> impl Iterator<Item = Span<'_>> {
+pub fn documents(text: &str) -> impl Iterator<Item = Excerpt<'_>> {
     let is_marker = |&at: &usize| {
         (at == 0 || text.as_bytes()[at - 1] == b'\n')
             && text.as_bytes().get(at + 3).is_none_or(u8::is_ascii_whitespace)
     };
-    Span { line: 1, text }.cut(memchr::memmem::find_iter(text.as_bytes(), "---").filter(is_marker))
+    Excerpt { line: 1, text }
+        .cut(memchr::memmem::find_iter(text.as_bytes(), "---").filter(is_marker))
 }
 
 /// A top-level key, and its text from the key on.
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
     pub key: &'a str,
-    pub span: Span<'a>,
+    pub span: Excerpt<'a>,
 }
 
 /// The top-level keys of a document.
-pub fn entries(document: Span<'_>) -> Located<Vec<Entry<'_>>> {
+pub fn entries(document: Excerpt<'_>) -> Located<Vec<Entry<'_>>> {
     let bytes = document.text.as_bytes();
     let opens_entry = |&at: &usize| bytes.get(at).is_some_and(|it| !b" \t\n#-]}".contains(it));
     let line_starts = memchr::memchr_iter(b'\n', bytes).map(|at| at + 1);
@@ -60,12 +61,12 @@ impl<'a> Entry<'a> {
         let line = self.span.line;
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
         match self.raw_value().trim_ascii() {
-            "[]" => Ok(Node { line, value: Value::List(Vec::new()) }),
+            "[]" => Ok(Node { line, value: YamlValue::List(Vec::new()) }),
             word if word.bytes().all(is_plain) => {
-                Ok(Node { line, value: Value::Scalar(word.into()) })
+                Ok(Node { line, value: YamlValue::Scalar(word.into()) })
             }
             _ => match parse(self.span)?.value {
-                Value::Map(mut entries) if entries.len() == 1 => Ok(entries.remove(0).1),
+                YamlValue::Map(mut entries) if entries.len() == 1 => Ok(entries.remove(0).1),
                 _ => Err(SyntaxError::at(line, "expected `key: value`")),
             },
         }
@@ -75,10 +76,10 @@ impl<'a> Entry<'a> {
 /// A YAML value.
 pub struct Node<'a> {
     pub line: u32,
-    value: Value<'a>,
+    value: YamlValue<'a>,
 }
 
-enum Value<'a> {
+enum YamlValue<'a> {
     Scalar(Cow<'a, str>),
     List(Vec<Node<'a>>),
     Map(Vec<(Cow<'a, str>, Node<'a>)>),
@@ -87,7 +88,7 @@ enum Value<'a> {
 /// What a missing key stands for: an empty text, list or mapping.
 static ABSENT: Node<'static> = Node::absent();
 
-fn parse(span: Span<'_>) -> Located<Node<'_>> {
+fn parse(span: Excerpt<'_>) -> Located<Node<'_>> {
     let line_of = |line: usize| span.line + line.saturating_sub(1) as u32;
     // The lists and mappings that are open, each with its line and its children so far.
     let mut open: Vec<(u32, Vec<Node<'_>>)> = Vec::new();
@@ -113,13 +114,13 @@ fn parse(span: Span<'_>) -> Located<Node<'_>> {
                 let is_list = event == Event::SequenceEnd;
                 Node {
                     line,
-                    value: if is_list { Value::List(children) } else { paired(children)? },
+                    value: if is_list { YamlValue::List(children) } else { paired(children)? },
                 }
             }
             Event::Scalar(text, saphyr_parser::ScalarStyle::Plain, ..) if text == "~" => {
-                Node { line, value: Value::Scalar("".into()) }
+                Node { line, value: YamlValue::Scalar("".into()) }
             }
-            Event::Scalar(text, ..) => Node { line, value: Value::Scalar(text) },
+            Event::Scalar(text, ..) => Node { line, value: YamlValue::Scalar(text) },
             Event::Alias(_) => return Err(SyntaxError::at(line, "MIR cannot have YAML aliases")),
             _ => continue,
         };
@@ -131,19 +132,19 @@ fn parse(span: Span<'_>) -> Located<Node<'_>> {
     Err(SyntaxError::at(span.line, "expected `key: value`"))
 }
 
-fn paired(children: Vec<Node<'_>>) -> Located<Value<'_>> {
+fn paired(children: Vec<Node<'_>>) -> Located<YamlValue<'_>> {
     let mut children = children.into_iter();
     let mut entries = Vec::new();
     while let (Some(key), Some(value)) = (children.next(), children.next()) {
-        let Value::Scalar(text) = key.value else { return Err(key.expected("a key")) };
+        let YamlValue::Scalar(text) = key.value else { return Err(key.expected("a key")) };
         entries.push((text, value));
     }
-    Ok(Value::Map(entries))
+    Ok(YamlValue::Map(entries))
 }
 
 impl<'a> Node<'a> {
     pub const fn absent() -> Node<'a> {
-        Node { line: 0, value: Value::Scalar(Cow::Borrowed("")) }
+        Node { line: 0, value: YamlValue::Scalar(Cow::Borrowed("")) }
     }
 
     fn expected(&self, what: &str) -> SyntaxError {
@@ -154,13 +155,13 @@ impl<'a> Node<'a> {
     }
 
     pub fn is_absent(&self) -> bool {
-        matches!(&self.value, Value::Scalar(text) if text.is_empty())
+        matches!(&self.value, YamlValue::Scalar(text) if text.is_empty())
     }
 
     /// The value under a key, or [`ABSENT`].
     pub fn get(&self, key: &str) -> Located<&Node<'a>> {
         match &self.value {
-            Value::Map(entries) => {
+            YamlValue::Map(entries) => {
                 Ok(entries.iter().find(|it| it.0 == key).map_or(&ABSENT, |it| &it.1))
             }
             _ if self.is_absent() => Ok(&ABSENT),
@@ -175,7 +176,7 @@ impl<'a> Node<'a> {
 
     pub fn items(&self) -> Located<&[Node<'a>]> {
         match &self.value {
-            Value::List(items) => Ok(items),
+            YamlValue::List(items) => Ok(items),
             _ if self.is_absent() => Ok(&[]),
             _ => Err(self.expected("a list")),
         }
@@ -187,7 +188,11 @@ impl<'a> Node<'a> {
     }
 
     pub fn text(&self) -> Located<&str> {
-        if let Value::Scalar(text) = &self.value { Ok(text) } else { Err(self.expected("a text")) }
+        if let YamlValue::Scalar(text) = &self.value {
+            Ok(text)
+        } else {
+            Err(self.expected("a text"))
+        }
     }
 
     /// Zero if absent.
@@ -212,11 +217,11 @@ impl<'a> Node<'a> {
         let pair =
             |(key, value): &(Cow<'_, str>, Node<'_>)| format!("{}: {}", scalar(key), value.flow());
         match &self.value {
-            Value::Scalar(text) => scalar(text).into_owned(),
-            Value::List(items) => {
+            YamlValue::Scalar(text) => scalar(text).into_owned(),
+            YamlValue::List(items) => {
                 format!("[ {} ]", items.iter().map(Node::flow).collect::<Vec<_>>().join(", "))
             }
-            Value::Map(entries) => {
+            YamlValue::Map(entries) => {
                 format!("{{ {} }}", entries.iter().map(pair).collect::<Vec<_>>().join(", "))
             }
         }

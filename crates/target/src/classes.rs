@@ -38,7 +38,7 @@ pub struct ClassData {
     layout: usize,
     members: OnceLock<BitVec>,
     subclasses: OnceLock<BitVec>,
-    grains: OnceLock<Vec<Lanes>>,
+    elements: OnceLock<Vec<Lanes>>,
 }
 
 /// A set of registers that compete with each other.
@@ -259,9 +259,9 @@ impl Target {
     /// A class's lanes, grouped by the register of its bank that they sit in. A scalar has one
     /// group and a tuple one for each element.
     #[inline]
-    pub fn grains(&self, class: Class) -> &[Lanes] {
+    pub fn elements(&self, class: Class) -> &[Lanes] {
         let data = self.class(class);
-        data.grains.get_or_init(|| {
+        data.elements.get_or_init(|| {
             let all = self.lanes(class);
             let (Some(bank), Some(&reg)) = (data.bank, data.registers.first()) else {
                 return vec![all];
@@ -271,18 +271,24 @@ impl Target {
                     |&lane: &usize| self.cells(element).contains(&self.cell(self.units(reg)[lane]));
                 all.iter().filter(is_in).collect::<Lanes>()
             };
-            let elements = &self.class(self.bank(bank).class).registers;
-            let mut grains: Vec<_> = elements.iter().map(lanes_in).collect();
-            grains.push(grains.iter().fold(all, |rest, &grain| rest - grain));
-            grains.retain(|grain| !grain.is_empty());
-            grains.sort();
-            grains
+            let in_bank = &self.class(self.bank(bank).class).registers;
+            let mut elements: Vec<_> = in_bank.iter().map(lanes_in).collect();
+            elements.push(elements.iter().fold(all, |rest, &element| rest - element));
+            elements.retain(|element| !element.is_empty());
+            elements.sort();
+            elements
         })
+    }
+
+    /// The same as [`elements`](Self::elements).
+    #[deprecated(note = "use `elements`")]
+    pub fn grains(&self, class: Class) -> &[Lanes] {
+        self.elements(class)
     }
 
     /// How many registers of its bank these lanes of a class take.
     pub fn pressure(&self, class: Class, lanes: Lanes) -> u32 {
-        self.grains(class).iter().filter(|grain| grain.overlaps(lanes)).count() as u32
+        self.elements(class).iter().filter(|element| element.overlaps(lanes)).count() as u32
     }
 
     #[inline]
@@ -396,7 +402,7 @@ impl Classes {
             layout,
             members: OnceLock::new(),
             subclasses: OnceLock::new(),
-            grains: OnceLock::new(),
+            elements: OnceLock::new(),
         };
         declare(&mut self.table, &class.name, data).map(drop)
     }

@@ -67,7 +67,7 @@ impl ValueBuilder<'_> {
     /// A value of a class that is live nowhere.
     fn blank(&self, class: Class) -> ValueInfo {
         let (function, target) = (self.function, self.function.target());
-        let elements = target.grains(class).len();
+        let elements = target.elements(class).len();
         ValueInfo {
             class,
             is_in_round: self.options.allocates(class),
@@ -314,7 +314,7 @@ fn wider_order(function: &Function, class: Class) -> Option<&'static [PReg]> {
     let (target, machine) = (function.target(), function.machine);
     let wider = Some(target.class(class).inflates_to).filter(|&wider| wider != class)?;
     let is_alike = target.lanes(wider) == target.lanes(class)
-        && target.grains(class).len() == 1
+        && target.elements(class).len() == 1
         && machine.spill_form(wider)?.store == machine.spill_form(class)?.store;
     Some(machine.order(wider)).filter(|order| is_alike && order.len() > machine.order(class).len())
 }

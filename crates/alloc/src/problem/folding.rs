@@ -64,7 +64,7 @@ impl Part {
             Some(Part { lanes, index, form })
         };
         let whole = part(target.lanes(class)).expect("every class has a whole");
-        if target.grains(class).len() == 1 {
+        if target.elements(class).len() == 1 {
             return smallvec![whole];
         }
         let mut groups: SmallVec<[Lanes; 4]> = smallvec![whole.lanes];
@@ -77,7 +77,7 @@ impl Part {
             match part(group).filter(|part| part.form.is_some()) {
                 Some(part) => parts.push(part),
                 None => {
-                    let elements = target.grains(class).iter().filter(|it| it.overlaps(group));
+                    let elements = target.elements(class).iter().filter(|it| it.overlaps(group));
                     let Some(elements) = elements.map(|&it| part(it)).collect::<Option<Vec<_>>>()
                     else {
                         return smallvec![whole];
@@ -170,7 +170,7 @@ fn find_remat(
     };
     let class = function[vreg].class;
     let is_one_part =
-        target.grains(class).len() == 1 || function.machine.spill_form(class).is_some();
+        target.elements(class).len() == 1 || function.machine.spill_form(class).is_some();
     let is_whole = write.writes == target.lanes(class) && write.reads.is_empty() && is_one_part;
     (is_whole && data.indexed_regs().all(is_repeatable)).then_some(Remat { def, cost })
 }

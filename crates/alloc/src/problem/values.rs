@@ -275,7 +275,7 @@ pub(super) fn lanes_at(stretches: &[Stretch], point: Point) -> Lanes {
 
 /// The elements that overlap some lanes.
 pub(super) fn round_up(target: &Target, class: Class, lanes: Lanes) -> Lanes {
-    let touched = target.grains(class).iter().filter(|element| element.overlaps(lanes));
+    let touched = target.elements(class).iter().filter(|element| element.overlaps(lanes));
     touched.fold(Lanes::NONE, |all, &element| all | element)
 }
 

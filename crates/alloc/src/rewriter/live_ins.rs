@@ -39,7 +39,7 @@ fn find_whole(problem: &Problem<'_>, value: Value<'_>, reg: PReg, found: &mut Ve
                     found.push((block, reg));
                 } else {
                     // The dead parts of a tuple may hold other values.
-                    let parts = target.grains(value.class()).iter();
+                    let parts = target.elements(value.class()).iter();
                     let live = parts.filter(|it| it.overlaps(stretch.lanes));
                     found.extend(live.map(|&it| (block, target.part(reg, it).unwrap_or(reg))));
                 }

@@ -19,7 +19,7 @@ pub trait Policy: Send + Sync {
     fn priority(&self, problem: &Problem<'_>, value: Value<'_>) -> u64 {
         let (extent, timeline) = (value.extent(), problem.timeline());
         let is_local = extent.end <= timeline.block(timeline.block_at(extent.start)).end;
-        let width = problem.target().grains(value.class()).len() as u64;
+        let width = problem.target().elements(value.class()).len() as u64;
         let rank = if is_local && !value.crosses_call() {
             u32::MAX / 2 - extent.start.0
         } else {

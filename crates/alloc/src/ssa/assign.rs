@@ -207,7 +207,7 @@ impl<'a> Assigner<'_, 'a> {
         members.sort_by_cached_key(|&(other, old)| {
             let (value, rest) = (self.value(other), self.rest(other));
             let is_operand = !value.occurrences_in(zone).is_empty();
-            let width = target.grains(value.class()).len();
+            let width = target.elements(value.class()).len();
             let choices = self.ranked(other, rest).len();
             (Reverse(width), choices, Reverse(self.need(rest).len()), old.is_none(), !is_operand)
         });

@@ -8,7 +8,9 @@ use smallvec::SmallVec;
 use super::hashing::{Execution, Lane, Results, mix};
 use super::{End, Run};
 use crate::flow::{Exit, ExitKind, Exits, exits};
-use crate::program::{Home, Literal, Op, Output, Place, Program, Source, Step, Term, lane_widths};
+use crate::program::{
+    Action, Home, Literal, Op, Output, Place, Program, Source, Term, lane_widths,
+};
 
 pub struct Engine<'a> {
     program: &'a Program<'a>,
@@ -100,7 +102,7 @@ impl<'a> Engine<'a> {
         Ok(())
     }
 
-    fn step(&mut self, step: &Step) {
+    fn step(&mut self, step: &Action) {
         let program = self.program;
         let outcome = step.op.map(|op| self.operation(op));
         let value = |source| match (source, &outcome) {

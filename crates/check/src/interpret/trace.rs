@@ -76,15 +76,16 @@ impl Event {
                 input.operand().and_then(|at| function[inst].operands[usize::from(at)].as_reg());
             let Some(operand) = operand else { continue };
             let (lanes, widths) = (execution.input(program, input), lane_widths(function, operand));
-            let grains =
-                function.operand_class(operand).map_or(&[][..], |it| function.target().grains(it));
+            let elements = function
+                .operand_class(operand)
+                .map_or(&[][..], |it| function.target().elements(it));
             let mut start = 0;
             for end in 1..=lanes.len() {
                 let bits: u32 = widths[start..end].iter().sum();
                 let goes_on = end < lanes.len()
                     && bits + widths[end] <= u64::BITS
                     && lanes[end].is_some() == lanes[start].is_some()
-                    && grains.iter().all(|grain| grain.has(start) == grain.has(end));
+                    && elements.iter().all(|element| element.has(start) == element.has(end));
                 if !goes_on {
                     let name = names::of_lanes(function, operand, (start..end).collect::<Lanes>());
                     let value = assemble(&lanes[start..end], &widths[start..end]).map(|it| it.0);

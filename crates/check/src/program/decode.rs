@@ -12,7 +12,7 @@ use super::memory::{
 };
 use super::places::{View, lane_widths};
 use super::{
-    Home, Op, Place, Places, Program, Source, Span, Step, UnknownSlotAccess, Write,
+    Action, Home, Op, Place, Places, PoolRange, Program, Source, UnknownSlotAccess, Write,
     reserved_writes, stack_map,
 };
 use crate::Site;
@@ -90,9 +90,9 @@ impl Decoder<'_, '_> {
     }
 
     fn finish_step(&mut self, inst: Inst, op: Option<Op>, first_write: usize) {
-        let writes = Span::new(first_write..self.program.writes.len());
+        let writes = PoolRange::new(first_write..self.program.writes.len());
         let mask = op.and_then(|_| self.function[inst].mask());
-        self.program.steps.push(Step { inst: Some(inst), op, mask, writes });
+        self.program.steps.push(Action { inst: Some(inst), op, mask, writes });
     }
 
     /// Makes a step for each edge into the block, which does all its PHIs at once.
@@ -276,7 +276,7 @@ impl Decoder<'_, '_> {
         self.program.writes.push(Write { to, from });
     }
 
-    fn write_list(&mut self, list: Span, source: impl Fn(usize) -> Source) {
+    fn write_list(&mut self, list: PoolRange, source: impl Fn(usize) -> Source) {
         let Program { places, writes, .. } = &mut self.program;
         let places = places.list(list).iter().enumerate();
         writes.extend(places.map(|(at, &to)| Write { to, from: source(at) }));

@@ -7,7 +7,7 @@ use ralab_target::{Cell, PReg};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Program, Source, Span, Step, Write};
+use super::{Action, PoolRange, Program, Source, Write};
 
 /// A set of the allocatable units that the function mentions, by their rank among them.
 #[derive(Clone)]
@@ -64,9 +64,9 @@ impl Program<'_> {
             let first = self.writes.len();
             let forget = |rank: usize| Write { to: units[rank].1, from: Source::Undefined };
             self.writes.extend(arriving[block].without(&listed[block]).map(forget));
-            let writes = Span::new(first..self.writes.len());
+            let writes = PoolRange::new(first..self.writes.len());
             self.head_steps[block] = Some(self.steps.len());
-            self.steps.push(Step { inst: None, op: None, mask: None, writes });
+            self.steps.push(Action { inst: None, op: None, mask: None, writes });
         }
     }
 

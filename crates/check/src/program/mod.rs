@@ -1,7 +1,7 @@
 //! A function decoded into what it does to lanes. The checker and the interpreter both run this.
 //!
 //! A [`Place`] holds one lane: a register unit, a lane of a virtual register, or a piece of a
-//! spill slot. Each instruction becomes a [`Step`], which reads its [`Source`]s and then writes
+//! spill slot. Each instruction becomes a [`Action`], which reads its [`Source`]s and then writes
 //! places. Copies, spills, reloads and PHIs are nothing more than that. Any other instruction
 //! also has an [`Operation`], whose results are opaque. An instruction that works on a spill slot
 //! is decoded as its register form, so that folding leaves no trace.
@@ -46,7 +46,7 @@ pub struct Program<'f> {
     pub observed: Vec<Unit>,
     /// The opcodes that somewhere have implicit operands beyond their own, as calls do.
     extended: FxHashSet<Opcode>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<Action>,
     pub operations: PrimaryMap<Op, Operation>,
     /// The lanes that operations read. [`Term`]s have ranges of these.
     pub sources: Vec<Source>,
@@ -60,13 +60,13 @@ pub struct Program<'f> {
 }
 
 /// What one instruction does.
-pub struct Step {
+pub struct Action {
     /// None for the step at the head of a block.
     pub inst: Option<Inst>,
     pub op: Option<Op>,
     /// Registers outside the mask lose their values before the writes are made.
     pub mask: Option<RegMask>,
-    writes: Span,
+    writes: PoolRange,
 }
 
 /// A place and its new value. Of two writes to one place, the later wins.
@@ -123,7 +123,7 @@ pub struct Operation {
     pub has_effects: bool,
     /// It must stay in its block: it may fault, or it talks to other threads.
     pub is_pinned: bool,
-    terms: Span,
+    terms: PoolRange,
 }
 
 /// One operand of an [`Operation`].
@@ -140,7 +140,7 @@ pub enum Term {
 pub struct Input {
     pub role: Role,
     /// Its lanes in [`Program::sources`].
-    pub lanes: Span,
+    pub lanes: PoolRange,
 }
 
 impl Input {
@@ -163,15 +163,15 @@ pub enum Role {
 
 /// A range of one of a program's pools.
 #[derive(Clone, Copy, Debug)]
-pub struct Span {
+pub struct PoolRange {
     start: u32,
     end: u32,
 }
 
-impl Span {
-    fn new(range: Range<usize>) -> Span {
+impl PoolRange {
+    fn new(range: Range<usize>) -> PoolRange {
         let narrow = |index| u32::try_from(index).expect("a function has under 2^32 lanes");
-        Span { start: narrow(range.start), end: narrow(range.end) }
+        PoolRange { start: narrow(range.start), end: narrow(range.end) }
     }
 
     #[inline]
@@ -201,7 +201,7 @@ impl Program<'_> {
         self.head_steps[block]
     }
 
-    pub fn writes(&self, step: &Step) -> &[Write] {
+    pub fn writes(&self, step: &Action) -> &[Write] {
         &self.writes[step.writes.range()]
     }
 

@@ -12,7 +12,8 @@ use super::decode::{Decoder, Sources};
 use super::memory::{Access, AccessKind, is_move};
 use super::stack_map::{self, InSlot};
 use super::{
-    Input, Literal, Op, Operation, Output, Place, Program, Role, Source, Span, Term, lane_widths,
+    Input, Literal, Op, Operation, Output, Place, PoolRange, Program, Role, Source, Term,
+    lane_widths,
 };
 
 /// An operand of an instruction's register form.
@@ -109,7 +110,7 @@ impl Decoder<'_, '_> {
             self.write(Place::MEMORY, Source::Result(Output { term: Output::MEMORY, lane: 0 }));
         }
 
-        let terms = Span::new(first_term..self.program.terms.len());
+        let terms = PoolRange::new(first_term..self.program.terms.len());
         let is_pinned = loads || flags.contains(OpcodeFlags::CONVERGENT);
         let operation = Operation { inst, opcode, has_effects, is_pinned, terms };
         let op = self.program.operations.push(operation);
@@ -242,7 +243,7 @@ impl Decoder<'_, '_> {
     fn input(&mut self, role: Role, lanes: &[Source]) -> Input {
         let start = self.program.sources.len();
         self.program.sources.extend_from_slice(lanes);
-        Input { role, lanes: Span::new(start..self.program.sources.len()) }
+        Input { role, lanes: PoolRange::new(start..self.program.sources.len()) }
     }
 
     fn add_input(&mut self, role: Role, lanes: &[Source]) {

@@ -7,7 +7,7 @@ use ralab_target::{Class, Lanes, PReg, Target, Unit};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::Span;
+use super::PoolRange;
 
 /// Somewhere that holds one lane.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -38,9 +38,9 @@ pub enum Home {
 #[derive(Clone, Copy)]
 pub struct View {
     /// Those that it names, in lane order.
-    pub lanes: Span,
+    pub lanes: PoolRange,
     /// Those that a real write to it zeroes.
-    pub zeroed: Span,
+    pub zeroed: PoolRange,
 }
 
 pub struct Places {
@@ -120,7 +120,7 @@ impl Places {
     }
 
     #[inline]
-    pub(super) fn list(&self, list: Span) -> &[Place] {
+    pub(super) fn list(&self, list: PoolRange) -> &[Place] {
         &self.lists[list.range()]
     }
 
@@ -135,7 +135,10 @@ impl Places {
     /// The view of the lists from `start` on, of which `lanes` places are named.
     fn view_from(&self, start: usize, lanes: usize) -> View {
         let middle = start + lanes;
-        View { lanes: Span::new(start..middle), zeroed: Span::new(middle..self.lists.len()) }
+        View {
+            lanes: PoolRange::new(start..middle),
+            zeroed: PoolRange::new(middle..self.lists.len()),
+        }
     }
 
     fn physical_view(&mut self, function: &Function, reg: PReg) -> View {

@@ -47,7 +47,7 @@ impl InSlot {
     /// the same bits, so any that is no tuple and is wide enough will do.
     pub fn widths(self, target: &Target) -> &[u32] {
         let scalars = target.classes().filter(|&it| target.class(it).allocatable);
-        let scalars = scalars.filter(|&it| target.grains(it).len() == 1);
+        let scalars = scalars.filter(|&it| target.elements(it).len() == 1);
         let mut shapes = scalars.map(|class| &target.class(class).lane_bits[..]);
         shapes.find(|bits| bits.iter().sum::<u32>() >= 8 * self.bytes).unwrap_or_default()
     }

@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::Node;
 use super::prover::{Claim, Exhausted, Prover, Relation};
-use super::value::{Origin, Value};
+use super::value::{Origin, Symbolic};
 use super::{AFTER, BEFORE, effects, operations};
 use crate::forms::Form;
 use crate::program::{Fingerprint, Op, Operation, Program, Role, Source, fingerprint};
@@ -236,7 +236,7 @@ impl<'p, 'a> Doubts<'p, 'a> {
     }
 
     /// The pairs of values that a claim is about, in any of its cases.
-    fn obligations(&mut self, claim: Claim) -> Vec<[Value; 2]> {
+    fn obligations(&mut self, claim: Claim) -> Vec<[Symbolic; 2]> {
         let prover = &mut *self.prover;
         match claim {
             Claim::Joins(values) => {
@@ -251,7 +251,7 @@ impl<'p, 'a> Doubts<'p, 'a> {
         }
     }
 
-    fn about_values(&self, values: [Value; 2]) -> Option<String> {
+    fn about_values(&self, values: [Symbolic; 2]) -> Option<String> {
         match values.map(|value| value.origin) {
             [_, Origin::Result(op, _) | Origin::Stale(op, _)]
                 if self.is_misaddressed_constant(op) =>

@@ -6,7 +6,7 @@ use ralab_target::Lanes;
 
 use super::doubts::Doubts;
 use super::prover::{Claim, Prover, Relation};
-use super::value::{Origin, Value};
+use super::value::{Origin, Symbolic};
 use super::witness::Witness;
 use super::{AFTER, BEFORE, origins};
 use crate::program::{Input, Op, Place, Program, Source};
@@ -66,16 +66,16 @@ impl Explainer<'_, '_> {
                 wrong.push((lane, on_path));
             }
         }
-        let grains = self.grains(inputs[AFTER]);
+        let elements = self.elements(inputs[AFTER]);
         let runs = wrong.chunk_by(|(low, below), (high, above)| {
             low + 1 == *high
-                && grains.iter().all(|grain| grain.has(*low) == grain.has(*high))
+                && elements.iter().all(|element| element.has(*low) == element.has(*high))
                 && [BEFORE, AFTER].iter().all(|&side| have_one_origin(below[side], above[side]))
         });
         runs.map(|run| self.describe(inputs[AFTER], run)).collect()
     }
 
-    fn describe(&mut self, input: Input, run: &[(usize, [Value; 2])]) -> WrongLanes {
+    fn describe(&mut self, input: Input, run: &[(usize, [Symbolic; 2])]) -> WrongLanes {
         let [expected, found] = [BEFORE, AFTER].map(|side| {
             let values: Vec<_> = run.iter().map(|(_, values)| values[side]).collect();
             origins::of_values(self.prover.values[side].program, &values)
@@ -107,9 +107,9 @@ impl Explainer<'_, '_> {
     }
 
     /// The elements of an input, if it is a tuple.
-    fn grains(&self, input: Input) -> &'static [Lanes] {
+    fn elements(&self, input: Input) -> &'static [Lanes] {
         let class = self.operand(input).and_then(|it| self.after.function.operand_class(&it));
-        class.map_or(&[], |class| self.after.function.target().grains(class))
+        class.map_or(&[], |class| self.after.function.target().elements(class))
     }
 
     /// The last few writes on the path that brought a place its value, the latest first.
@@ -181,7 +181,7 @@ fn place_of(source: Source) -> Option<Place> {
     }
 }
 
-fn have_one_origin(below: Value, above: Value) -> bool {
+fn have_one_origin(below: Symbolic, above: Symbolic) -> bool {
     match (below.origin, above.origin) {
         (Origin::Result(a, low), Origin::Result(b, high))
         | (Origin::Stale(a, low), Origin::Stale(b, high)) => {

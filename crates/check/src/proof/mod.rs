@@ -26,7 +26,7 @@ use self::dominance::Dominance;
 use self::doubts::Doubts;
 use self::graph::{Graph, Node, Unmatched, match_flow};
 use self::prover::{Claim, Exhausted, Prover};
-use self::ssa::Values;
+use self::ssa::SsaForm;
 use crate::Verdict;
 use crate::program::{Op, Program};
 use crate::rules::{lost_attachment, moved_fixed_register};
@@ -54,7 +54,7 @@ pub fn prove(programs: [&Program<'_>; 2]) -> (Verdict, Vec<Block>) {
     };
     let dominance = Dominance::compute(&graph);
     let values =
-        [BEFORE, AFTER].map(|side| Values::compute(programs[side], side, &graph, &dominance));
+        [BEFORE, AFTER].map(|side| SsaForm::compute(programs[side], side, &graph, &dominance));
     let verdict = judge(&mut Prover::new(&graph, &dominance, values)).unwrap_or_else(|Exhausted| {
         Verdict::Undecided("there are too many ways to match the two functions".into())
     });

@@ -2,13 +2,13 @@
 
 use ralab_target::Arithmetic;
 
-use super::value::{Origin, Value};
+use super::value::{Origin, Symbolic};
 use crate::Site;
 use crate::names::{of_lanes, of_units};
 use crate::program::{Op, Output, Program, Term};
 
 /// The values of neighbouring lanes, which have one origin.
-pub fn of_values(program: &Program<'_>, values: &[Value]) -> String {
+pub fn of_values(program: &Program<'_>, values: &[Symbolic]) -> String {
     let origins: Vec<_> = values.iter().map(|value| value.origin).collect();
     values[values.len() - 1].modifiers.iter().fold(of_origins(program, &origins), |text, it| {
         let negated = if it.negates() { "the negation of " } else { "" };

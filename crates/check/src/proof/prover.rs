@@ -26,8 +26,8 @@ use smallvec::SmallVec;
 
 use super::dominance::Dominance;
 use super::graph::{Graph, Node};
-use super::ssa::Values;
-use super::value::{Origin, Value};
+use super::ssa::SsaForm;
+use super::value::{Origin, Symbolic};
 use super::{AFTER, BEFORE};
 use crate::forms::{Form, are_written_alike};
 use crate::program::{Input, Op, Term};
@@ -38,7 +38,7 @@ pub enum Claim {
     /// Two operations compute the same.
     Operations([Op; 2]),
     /// One value refines another, and at least one is a join.
-    Joins([Value; 2]),
+    Joins([Symbolic; 2]),
 }
 
 /// What can be said of two values without a search.
@@ -81,7 +81,7 @@ const RECOMPUTATION_DEPTH: usize = 3;
 pub struct Prover<'a> {
     pub graph: &'a Graph,
     pub dominance: &'a Dominance,
-    pub values: [Values<'a>; 2],
+    pub values: [SsaForm<'a>; 2],
     /// For each operation with effects in the earlier function, its partner in the later.
     pub partners: SecondaryMap<Op, Option<Op>>,
     goals: PrimaryMap<Goal, GoalData>,
@@ -93,7 +93,7 @@ pub struct Prover<'a> {
 }
 
 impl<'a> Prover<'a> {
-    pub fn new(graph: &'a Graph, dominance: &'a Dominance, values: [Values<'a>; 2]) -> Prover<'a> {
+    pub fn new(graph: &'a Graph, dominance: &'a Dominance, values: [SsaForm<'a>; 2]) -> Prover<'a> {
         let steps: usize = values.iter().map(|side| side.program.steps.len()).sum();
         Prover {
             graph,
@@ -129,7 +129,7 @@ impl<'a> Prover<'a> {
     }
 
     /// Whether one value is known not to refine another.
-    pub fn is_refuted(&self, values: [Value; 2]) -> bool {
+    pub fn is_refuted(&self, values: [Symbolic; 2]) -> bool {
         match self.relate(values) {
             Relation::Needs(claim) => self.refuted(claim).is_some(),
             relation => relation == Relation::Fails,
@@ -200,7 +200,7 @@ impl<'a> Prover<'a> {
 
     /// A join and a recomputed result as two results, if the join gets the same on every path. The
     /// recomputation may read joins further down, and then cannot be taken across this one.
-    fn without_idle_join(&mut self, values: [Value; 2]) -> Option<[Value; 2]> {
+    fn without_idle_join(&mut self, values: [Symbolic; 2]) -> Option<[Symbolic; 2]> {
         let Origin::Result(op, _) = values[AFTER].origin else { return None };
         if self.has_effects(AFTER, op) {
             return None;
@@ -209,7 +209,7 @@ impl<'a> Prover<'a> {
         Some([values[BEFORE].with(sole), values[AFTER]])
     }
 
-    fn require(&self, values: [Value; 2], needs: &mut SmallVec<[Claim; 8]>) -> bool {
+    fn require(&self, values: [Symbolic; 2], needs: &mut SmallVec<[Claim; 8]>) -> bool {
         match self.relate(values) {
             Relation::Needs(claim) if needs.last() != Some(&claim) => needs.push(claim),
             Relation::Fails => return false,
@@ -241,7 +241,7 @@ impl<'a> Prover<'a> {
         }
     }
 
-    pub fn relate(&self, values: [Value; 2]) -> Relation {
+    pub fn relate(&self, values: [Symbolic; 2]) -> Relation {
         let holds_if = |holds| if holds { Relation::Holds } else { Relation::Fails };
         let alike = values[BEFORE].modifiers == values[AFTER].modifiers;
         match values.map(|value| value.origin) {
@@ -250,7 +250,11 @@ impl<'a> Prover<'a> {
             origins @ ([Origin::Join(_), _] | [_, Origin::Join(_)]) => {
                 // Modifiers that do not compose would pile up on each turn of a loop.
                 let strip = alike && values[BEFORE].modifiers.len() > 1;
-                Relation::Needs(Claim::Joins(if strip { origins.map(Value::from) } else { values }))
+                Relation::Needs(Claim::Joins(if strip {
+                    origins.map(Symbolic::from)
+                } else {
+                    values
+                }))
             }
             _ if !alike => Relation::Fails,
             [Origin::Result(before, expected), Origin::Result(after, found)] => {
@@ -271,25 +275,25 @@ impl<'a> Prover<'a> {
     }
 
     /// What each lane of two inputs holds.
-    pub fn lanes(&mut self, inputs: [Input; 2]) -> Vec<[Value; 2]> {
+    pub fn lanes(&mut self, inputs: [Input; 2]) -> Vec<[Symbolic; 2]> {
         (0..inputs[BEFORE].lanes.range().len()).map(|lane| self.lane(inputs, lane)).collect()
     }
 
-    fn lane(&mut self, inputs: [Input; 2], lane: usize) -> [Value; 2] {
+    fn lane(&mut self, inputs: [Input; 2], lane: usize) -> [Symbolic; 2] {
         [BEFORE, AFTER].map(|side| {
             let source = inputs[side].lanes.range().nth(lane);
-            source.map_or(Value::UNDEFINED, |source| self.values[side].input(source))
+            source.map_or(Symbolic::UNDEFINED, |source| self.values[side].input(source))
         })
     }
 
     /// The node of the join that is deeper in the dominator tree.
-    pub fn deeper_join(&self, values: [Value; 2]) -> Node {
+    pub fn deeper_join(&self, values: [Symbolic; 2]) -> Node {
         let nodes = values.into_iter().filter_map(|value| Some(value.join()?.node));
         nodes.max_by_key(|&node| self.dominance.span(node).0).expect("one of them is a join")
     }
 
     /// What two values at the start of `join` were at the end of its predecessor `from`.
-    pub fn across(&mut self, values: [Value; 2], join: Node, from: Node) -> [Value; 2] {
+    pub fn across(&mut self, values: [Symbolic; 2], join: Node, from: Node) -> [Symbolic; 2] {
         [BEFORE, AFTER].map(|side| match values[side].origin {
             Origin::Join(lookup) if lookup.node == join => {
                 values[side].with(self.values[side].leaving(lookup.place, from))
@@ -297,14 +301,14 @@ impl<'a> Prover<'a> {
             Origin::Result(op, output)
                 if !self.is_known_above(side, values[side], join, RECOMPUTATION_DEPTH) =>
             {
-                Value { origin: Origin::Stale(op, output), ..values[side] }
+                Symbolic { origin: Origin::Stale(op, output), ..values[side] }
             }
             _ => values[side],
         })
     }
 
     /// Whether a value is settled before control reaches `join`, even if it is computed later.
-    fn is_known_above(&mut self, side: usize, value: Value, join: Node, depth: usize) -> bool {
+    fn is_known_above(&mut self, side: usize, value: Symbolic, join: Node, depth: usize) -> bool {
         let program = self.values[side].program;
         match value.origin {
             Origin::Join(lookup) => self.dominance.strictly_dominates(lookup.node, join),

@@ -13,7 +13,7 @@ use rustc_hash::FxHashSet;
 
 use super::graph::{Graph, Node};
 use super::prover::Prover;
-use super::value::{Origin, Value};
+use super::value::{Origin, Symbolic};
 use super::{AFTER, BEFORE};
 use crate::program::{Home, Place, Program, Source};
 use crate::{Diagnosis, Site, names};
@@ -91,7 +91,7 @@ impl<'a> Flow<'a> {
         flow
     }
 
-    fn overwrite(&self, writes: &[(Place, usize, Value)]) -> Option<Overwrite> {
+    fn overwrite(&self, writes: &[(Place, usize, Symbolic)]) -> Option<Overwrite> {
         let place = writes[0].0;
         if writes.iter().all(|it| it.2 == writes[0].2) {
             return None;

@@ -11,27 +11,27 @@ use smallvec::SmallVec;
 use super::dominance::Dominance;
 use super::graph::{Graph, Node};
 use super::reaching::{Definition, Reaching};
-use super::value::{Lookup, Origin, Value};
-use crate::program::{Home, Op, Place, Program, Source, Step};
+use super::value::{Lookup, Origin, Symbolic};
+use crate::program::{Action, Home, Op, Place, Program, Source};
 
-pub struct Values<'a> {
+pub struct SsaForm<'a> {
     pub program: &'a Program<'a>,
     /// The value of each of [`Program::sources`].
-    inputs: Vec<Value>,
+    inputs: Vec<Symbolic>,
     /// Each operation's node, and its rank among the operations there. None if it is unreachable.
     pub positions: SecondaryMap<Op, Option<(Node, u32)>>,
     /// What each node leaves in each place that it writes.
-    written: Vec<Value>,
+    written: Vec<Symbolic>,
     reaching: Reaching<'a>,
 }
 
-impl<'a> Values<'a> {
+impl<'a> SsaForm<'a> {
     pub fn compute(
         program: &'a Program<'a>,
         side: usize,
         graph: &Graph,
         dominance: &'a Dominance,
-    ) -> Values<'a> {
+    ) -> SsaForm<'a> {
         let mut walk = Walk::new(program);
         let mut positions = SecondaryMap::with_capacity(program.operations.len());
         let expected = program.places.len() + 2 * program.steps.len();
@@ -51,7 +51,7 @@ impl<'a> Values<'a> {
             writes.extend(walk.touched.drain(..).map(|place| (place, node)));
         }
         let reaching = Reaching::new(dominance, program.places.len(), &writes);
-        Values { program, inputs: walk.inputs, positions, written, reaching }
+        SsaForm { program, inputs: walk.inputs, positions, written, reaching }
     }
 
     /// The node of an operation that can be reached.
@@ -60,7 +60,7 @@ impl<'a> Values<'a> {
     }
 
     /// The value of one of [`Program::sources`].
-    pub fn input(&mut self, source: usize) -> Value {
+    pub fn input(&mut self, source: usize) -> Symbolic {
         if matches!(self.inputs[source].origin, Origin::Entry(_)) {
             self.inputs[source] = self.resolve(self.inputs[source]);
         }
@@ -68,7 +68,7 @@ impl<'a> Values<'a> {
     }
 
     /// What a place holds at the end of a node.
-    pub fn leaving(&mut self, place: Place, node: Node) -> Value {
+    pub fn leaving(&mut self, place: Place, node: Node) -> Symbolic {
         let definition = self.reaching.at_exit(place, node);
         self.resolve(self.value_of(place, definition))
     }
@@ -79,7 +79,7 @@ impl<'a> Values<'a> {
         graph: &Graph,
         side: usize,
         is_chosen: impl Fn(Place) -> bool,
-    ) -> Vec<(Place, usize, Value)> {
+    ) -> Vec<(Place, usize, Symbolic)> {
         let (program, mut found) = (self.program, Vec::new());
         let mut walk = Walk::new(program);
         for node in graph.keys() {
@@ -96,7 +96,7 @@ impl<'a> Values<'a> {
     }
 
     /// The one value that reaches a join, directly or through other joins, if there is only one.
-    pub fn sole_input(&mut self, graph: &Graph, join: Lookup) -> Option<Value> {
+    pub fn sole_input(&mut self, graph: &Graph, join: Lookup) -> Option<Symbolic> {
         let join = Lookup::new(join.place, join.node);
         let (mut pending, mut seen) = (vec![join], FxHashSet::from_iter([join]));
         let mut sole = None;
@@ -115,8 +115,8 @@ impl<'a> Values<'a> {
     }
 
     /// Follows a value back through moves. The writes on the way remember the answer.
-    fn resolve(&mut self, mut value: Value) -> Value {
-        let mut trail = SmallVec::<[(Value, Definition); 8]>::new();
+    fn resolve(&mut self, mut value: Symbolic) -> Symbolic {
+        let mut trail = SmallVec::<[(Symbolic, Definition); 8]>::new();
         while let Origin::Entry(lookup) = value.origin {
             let definition = self.reaching.at_entry(lookup.place, lookup.node);
             trail.push((value, definition));
@@ -131,14 +131,14 @@ impl<'a> Values<'a> {
         value
     }
 
-    fn value_of(&self, place: Place, definition: Definition) -> Value {
+    fn value_of(&self, place: Place, definition: Definition) -> Symbolic {
         match definition {
             Definition::Write(index) => self.written[index as usize],
             Definition::Join(node) => Origin::Join(Lookup::new(place, node)).into(),
             Definition::Initial => match self.program.places.home(place) {
                 Home::Unit(unit) => Origin::Argument(unit).into(),
                 Home::Memory => Origin::FirstMemory.into(),
-                Home::Lane(..) | Home::Slot { .. } => Value::UNDEFINED,
+                Home::Lane(..) | Home::Slot { .. } => Symbolic::UNDEFINED,
             },
         }
     }
@@ -149,12 +149,12 @@ struct Walk<'a> {
     program: &'a Program<'a>,
     node: Node,
     /// For each place, the last node that wrote it, and what it wrote.
-    held: Vec<(Node, Value)>,
+    held: Vec<(Node, Symbolic)>,
     /// The places that this node has written.
     touched: Vec<Place>,
     /// The values that a step is about to write.
-    pending: Vec<Value>,
-    inputs: Vec<Value>,
+    pending: Vec<Symbolic>,
+    inputs: Vec<Symbolic>,
 }
 
 impl<'a> Walk<'a> {
@@ -162,14 +162,14 @@ impl<'a> Walk<'a> {
         Walk {
             program,
             node: Node::START,
-            held: vec![(Node::START, Value::UNDEFINED); program.places.len()],
+            held: vec![(Node::START, Symbolic::UNDEFINED); program.places.len()],
             touched: Vec::new(),
             pending: Vec::new(),
-            inputs: vec![Value::UNDEFINED; program.sources.len()],
+            inputs: vec![Symbolic::UNDEFINED; program.sources.len()],
         }
     }
 
-    fn step(&mut self, step: &Step) {
+    fn step(&mut self, step: &Action) {
         let program = self.program;
         for input in step.op.iter().flat_map(|&op| program.inputs(op)) {
             for at in input.lanes.range() {
@@ -182,19 +182,19 @@ impl<'a> Walk<'a> {
             program.clobbered(mask).for_each(|place| self.set(place, Origin::Clobbered(op).into()));
         }
         for (write, value) in writes.iter().zip(values.drain(..)) {
-            program.places.torn_by(write.to).for_each(|place| self.set(place, Value::UNDEFINED));
+            program.places.torn_by(write.to).for_each(|place| self.set(place, Symbolic::UNDEFINED));
             self.set(write.to, value);
         }
         self.pending = values;
     }
 
     #[inline]
-    fn evaluate(&self, step: &Step, source: Source) -> Value {
+    fn evaluate(&self, step: &Action, source: Source) -> Symbolic {
         match source {
             Source::Place(place) => self.get(place),
             Source::IfZero(place) => self.get(place).only_zero(),
             Source::Modified { place, modifier, .. } => self.get(place).modified(modifier),
-            Source::Undefined => Value::UNDEFINED,
+            Source::Undefined => Symbolic::UNDEFINED,
             Source::Bits(bits) => Origin::Bits(bits).into(),
             Source::Invariant(piece) => Origin::Invariant(piece).into(),
             Source::Result(output) => {
@@ -203,14 +203,14 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn get(&self, place: Place) -> Value {
+    fn get(&self, place: Place) -> Symbolic {
         match self.held[place.index()] {
             (node, value) if node == self.node => value,
             _ => Origin::Entry(Lookup::new(place, self.node)).into(),
         }
     }
 
-    fn set(&mut self, place: Place, value: Value) {
+    fn set(&mut self, place: Place, value: Symbolic) {
         let held = std::mem::replace(&mut self.held[place.index()], (self.node, value));
         if held.0 != self.node {
             self.touched.push(place);

@@ -7,7 +7,7 @@ use crate::program::{Fingerprint, Op, Output, Place};
 
 /// Something from an origin, after the source modifiers of the moves and inputs on its way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Value {
+pub struct Symbolic {
     pub origin: Origin,
     pub modifiers: Modifiers,
 }
@@ -48,14 +48,15 @@ impl Lookup {
     }
 }
 
-impl From<Origin> for Value {
-    fn from(origin: Origin) -> Value {
-        Value { origin, modifiers: Modifiers::NONE }
+impl From<Origin> for Symbolic {
+    fn from(origin: Origin) -> Symbolic {
+        Symbolic { origin, modifiers: Modifiers::NONE }
     }
 }
 
-impl Value {
-    pub const UNDEFINED: Value = Value { origin: Origin::Undefined, modifiers: Modifiers::NONE };
+impl Symbolic {
+    pub const UNDEFINED: Symbolic =
+        Symbolic { origin: Origin::Undefined, modifiers: Modifiers::NONE };
 
     pub fn is_undefined(self) -> bool {
         matches!(self.origin, Origin::Undefined | Origin::Clobbered(_))
@@ -66,33 +67,33 @@ impl Value {
     }
 
     /// Zero if this is zero; otherwise no value.
-    pub fn only_zero(self) -> Value {
+    pub fn only_zero(self) -> Symbolic {
         match self.origin {
-            _ if self.modifiers != Modifiers::NONE => Value::UNDEFINED,
+            _ if self.modifiers != Modifiers::NONE => Symbolic::UNDEFINED,
             Origin::Bits(0) => self,
             Origin::Join(lookup) => Origin::Join(Lookup { only_zero: true, ..lookup }).into(),
             Origin::Entry(lookup) => Origin::Entry(Lookup { only_zero: true, ..lookup }).into(),
-            _ => Value::UNDEFINED,
+            _ => Symbolic::UNDEFINED,
         }
     }
 
-    pub fn modified(self, modifier: Modifier) -> Value {
+    pub fn modified(self, modifier: Modifier) -> Symbolic {
         match self.modifiers.then(modifier) {
             _ if self.is_undefined() => self,
-            Some(modifiers) => Value { modifiers, ..self },
+            Some(modifiers) => Symbolic { modifiers, ..self },
             None => Origin::Untracked.into(),
         }
     }
 
     /// What this join or entry is, given what its place holds.
     #[inline]
-    pub fn with(self, held: Value) -> Value {
+    pub fn with(self, held: Symbolic) -> Symbolic {
         let (Origin::Join(lookup) | Origin::Entry(lookup)) = self.origin else { return self };
         let held = if lookup.only_zero { held.only_zero() } else { held };
         if self.modifiers == Modifiers::NONE {
             held
         } else {
-            self.modifiers.iter().fold(held, Value::modified)
+            self.modifiers.iter().fold(held, Symbolic::modified)
         }
     }
 }

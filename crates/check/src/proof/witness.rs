@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use super::BEFORE;
 use super::graph::Node;
 use super::prover::{Case, Claim, Prover, Relation};
-use super::value::Value;
+use super::value::Symbolic;
 use crate::program::Op;
 
 /// A path, and what differs on it.
@@ -20,12 +20,12 @@ pub struct Witness {
     /// The nodes from the operation's back to the start.
     pub backwards: Vec<Node>,
     /// The two values that were followed, as they are on this path.
-    pub values: [Value; 2],
+    pub values: [Symbolic; 2],
 }
 
 struct State {
     node: Node,
-    values: [Value; 2],
+    values: [Symbolic; 2],
     /// The state that this one was reached from.
     later: Option<usize>,
 }
@@ -80,17 +80,22 @@ impl Witness {
     }
 
     /// What two values that the operations read are on this path.
-    pub fn follow(&self, prover: &mut Prover<'_>, values: [Value; 2]) -> [Value; 2] {
+    pub fn follow(&self, prover: &mut Prover<'_>, values: [Symbolic; 2]) -> [Symbolic; 2] {
         let edges = self.backwards.windows(2);
         edges.fold(values, |values, edge| step_back(prover, values, edge[0], edge[1]))
     }
 }
 
-fn has_join(values: [Value; 2]) -> bool {
+fn has_join(values: [Symbolic; 2]) -> bool {
     values.iter().any(|value| value.join().is_some())
 }
 
-fn step_back(prover: &mut Prover<'_>, values: [Value; 2], node: Node, from: Node) -> [Value; 2] {
+fn step_back(
+    prover: &mut Prover<'_>,
+    values: [Symbolic; 2],
+    node: Node,
+    from: Node,
+) -> [Symbolic; 2] {
     if has_join(values) && prover.deeper_join(values) == node {
         prover.across(values, node, from)
     } else {

@@ -87,7 +87,7 @@ impl Joiner<'_> {
         let (function, target) = (&*self.function, self.function.target());
         let is_even = function.lanes(&copy.destination).len() == function.lanes(&copy.source).len();
         match function.operand_class(&copy.destination) {
-            Some(class) if is_even && target.class(class).moves > 1 => target.grains(class),
+            Some(class) if is_even && target.class(class).moves > 1 => target.elements(class),
             _ => &[],
         }
     }

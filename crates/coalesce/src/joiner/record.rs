@@ -97,7 +97,7 @@ impl Joiner<'_> {
     fn name_lanes(&self, class: Class, lanes: Lanes) -> String {
         let target = self.function.target();
         let name = |lanes| Some(target.subreg_name(target.subreg_of(class, lanes)?));
-        let elements = target.grains(class).iter().filter(|it| it.overlaps(lanes));
+        let elements = target.elements(class).iter().filter(|it| it.overlaps(lanes));
         let names: Option<Vec<_>> =
             elements.map(|&it| name(it).filter(|_| lanes.contains(it))).collect();
         let class_name = target.class_name(class);

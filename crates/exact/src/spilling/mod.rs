@@ -40,7 +40,7 @@ impl Default for ExactAllocator {
 }
 
 const MODEL: &str = "spills and reloads of the coalesced function's values, placed anywhere, where \
-    moves, recomputation and callee-saved registers are free, and no two values are known to be \
+    moves, rematerialisation and callee-saved registers are free, and no two values are known to be \
     equal (remove-redundant=off)";
 
 impl Allocator for ExactAllocator {

@@ -58,7 +58,7 @@ entity_impl!(Local);
 pub(super) struct LocalData {
     pub bank: Option<Bank>,
     /// Its lanes, grouped by the register of its bank that they take.
-    pub grains: &'static [Lanes],
+    pub elements: &'static [Lanes],
     /// Its lanes that are live at the end of the region.
     pub live_out: Lanes,
 }
@@ -137,7 +137,7 @@ impl RegionBuilder<'_> {
             let (target, class) = (function.target(), function[vreg].class);
             self.locals.push(LocalData {
                 bank: target.class(class).bank,
-                grains: target.grains(class),
+                elements: target.elements(class),
                 live_out: liveness.intervals.live_lanes(vreg, self.end),
             })
         })

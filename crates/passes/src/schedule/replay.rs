@@ -120,7 +120,7 @@ impl<'a> PressureTracker<'a> {
         let (data, old) =
             (&self.region.locals[local], std::mem::replace(&mut self.live[local], lanes));
         let registers =
-            |lanes| data.grains.iter().filter(|grain| grain.overlaps(lanes)).count() as i32;
+            |lanes| data.elements.iter().filter(|element| element.overlaps(lanes)).count() as i32;
         if let Some(bank) = data.bank.filter(|_| old != lanes) {
             self.pressure[bank.index()] += registers(lanes) - registers(old);
         }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::log::{RawListing, Row};
 use super::modern::Masks;
 use super::{legacy, modern};
-use crate::cursor::{Cursor, Span};
+use crate::cursor::{Cursor, Excerpt};
 use crate::error::{AtLine, Located, Parsed};
 use crate::prologue::Attributes;
 use crate::read::{Builder, numbered, physical_register};
@@ -37,7 +37,8 @@ pub fn read(
             translated.push((row.line, "successors:".into()));
         }
     }
-    let lines: Vec<_> = translated.iter().map(|(line, text)| Span { line: *line, text }).collect();
+    let lines: Vec<_> =
+        translated.iter().map(|(line, text)| Excerpt { line: *line, text }).collect();
 
     let stack = frame_objects(head)?;
     let machine = masks.target.machine(&Conditions {
@@ -102,7 +103,7 @@ fn frame_objects(head: &[Row<'_>]) -> Located<Vec<StackObjectData>> {
 /// names in a memory operand, where a variable of the program has its IR name.
 fn find_spill_slots(
     function: &mut Function,
-    lines: &[Span<'_>],
+    lines: &[Excerpt<'_>],
     first: Option<&Function>,
     is_allocated: bool,
 ) {
@@ -128,7 +129,7 @@ fn find_spill_slots(
 }
 
 /// Nor does a dump mark immutable arguments. They are taken to be those that are only loaded.
-fn unwritten_fixed_objects(lines: &[Span<'_>]) -> impl Iterator<Item = u32> {
+fn unwritten_fixed_objects(lines: &[Excerpt<'_>]) -> impl Iterator<Item = u32> {
     let mut only_loaded = FxHashMap::<u32, bool>::default();
     for line in lines {
         for number in numbers_after(line.text, "%fixed-stack.") {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use indexmap::IndexMap;
 
 use crate::SyntaxError;
-use crate::cursor::{Cursor, Span};
+use crate::cursor::{Cursor, Excerpt};
 use crate::error::{Located, excerpt};
 
 const OPENING: &str = "# Machine code for function ";
@@ -41,7 +41,7 @@ pub struct Row<'a> {
 impl<'a> Log<'a> {
     pub fn scan(text: &'a str) -> Located<Log<'a>> {
         let mut functions = IndexMap::<_, Vec<_>>::new();
-        let mut lines = Span { line: 1, text }.lines().map(unquote);
+        let mut lines = Excerpt { line: 1, text }.lines().map(unquote);
         let mut title = "";
         while let Some((depth, span)) = lines.next() {
             // Other output may have run into the line, as under `make -j`.
@@ -114,12 +114,12 @@ fn keep_register_allocation(listings: &mut Vec<RawListing<'_>>) {
 }
 
 /// How deeply a line is quoted, and its text.
-fn unquote(mut span: Span<'_>) -> (usize, Span<'_>) {
+fn unquote(mut span: Excerpt<'_>) -> (usize, Excerpt<'_>) {
     let mut depth = 0;
     while let Some(rest) = span.text.trim_start_matches(' ').strip_prefix('>') {
         (depth, span.text) = (depth + 1, rest.strip_prefix(' ').unwrap_or(rest));
     }
-    (depth, Span { text: span.text.trim_end(), ..span })
+    (depth, Excerpt { text: span.text.trim_end(), ..span })
 }
 
 /// The words of `# *** IR Dump After X (x) ***:` or `********** X **********`, if they name a pass.
@@ -132,7 +132,7 @@ fn heading_of(line: &str) -> Option<&str> {
 }
 
 /// The rows up to the end of a listing, or `None` if it has no end.
-fn rows<'a>(lines: impl Iterator<Item = Span<'a>>) -> Option<Vec<Row<'a>>> {
+fn rows<'a>(lines: impl Iterator<Item = Excerpt<'a>>) -> Option<Vec<Row<'a>>> {
     let mut rows: Vec<Row<'a>> = Vec::new();
     // LLVM indents or numbers every line of code, so a line at the margin continues the last.
     let mut may_continue = false;

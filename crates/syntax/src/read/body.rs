@@ -6,16 +6,16 @@ use rustc_hash::FxHashMap;
 
 use super::builder::Builder;
 use super::operand::physical_register;
-use crate::cursor::{Cursor, Span};
+use crate::cursor::{Cursor, Excerpt};
 use crate::error::{AtLine, Located, Parsed};
 
 /// The lines that are neither blank nor comments, trimmed.
-pub fn significant_lines(body: Span<'_>) -> Vec<Span<'_>> {
-    let lines = body.lines().map(|line| Span { text: line.text.trim_ascii(), ..line });
+pub fn significant_lines(body: Excerpt<'_>) -> Vec<Excerpt<'_>> {
+    let lines = body.lines().map(|line| Excerpt { text: line.text.trim_ascii(), ..line });
     lines.filter(|line| !line.text.is_empty() && !line.text.starts_with([';', '#'])).collect()
 }
 
-fn is_header(line: &Span<'_>) -> bool {
+fn is_header(line: &Excerpt<'_>) -> bool {
     line.text.starts_with("bb.")
 }
 
@@ -29,7 +29,7 @@ struct OpenBlock {
 
 impl Builder {
     /// Makes the blocks, so that anything can refer to them.
-    pub fn declare_blocks(&mut self, lines: &[Span<'_>]) -> Located<()> {
+    pub fn declare_blocks(&mut self, lines: &[Excerpt<'_>]) -> Located<()> {
         if let Some(first) = lines.first().filter(|line| !is_header(line)) {
             return Err(Cursor::new(first.text).expected("a block, such as `bb.0:`"))
                 .at_line(first.line);
@@ -38,7 +38,7 @@ impl Builder {
         headers.try_for_each(|header| self.declare_block(header).at_line(header.line))
     }
 
-    fn declare_block(&mut self, line: &Span<'_>) -> Parsed<()> {
+    fn declare_block(&mut self, line: &Excerpt<'_>) -> Parsed<()> {
         let mut cursor = Cursor::new(&line.text["bb.".len()..]);
         let number = cursor.number::<i32>()?.cast_unsigned();
         let header = cursor.balanced(b":;")?;
@@ -56,7 +56,7 @@ impl Builder {
     }
 
     /// Fills the blocks that were declared from the same lines.
-    pub fn read_blocks(&mut self, lines: &[Span<'_>]) -> Located<()> {
+    pub fn read_blocks(&mut self, lines: &[Excerpt<'_>]) -> Located<()> {
         self.function.insts.reserve(lines.len());
         for (position, lines) in lines.chunk_by(|_, line| !is_header(line)).enumerate() {
             let block = self.function.layout[position];

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::builder::{Builder, GLOBAL_ISEL};
 use super::{body, conditions, merged_variables, operand};
 use crate::SyntaxError;
-use crate::cursor::{Cursor, Span};
+use crate::cursor::{Cursor, Excerpt};
 use crate::error::{AtLine, Located, Parsed, excerpt};
 use crate::prologue::Definitions;
 use crate::yaml::{self, Entry, Node};
@@ -47,7 +47,7 @@ impl<'a> Header<'a> {
 }
 
 pub fn read_function(
-    document: Span<'_>,
+    document: Excerpt<'_>,
     target: &'static Target,
     definitions: &Definitions<'_>,
 ) -> Located<Function> {
@@ -88,7 +88,7 @@ fn section(entry: &Entry<'_>) -> Section {
 }
 
 /// The lines under `key: |`.
-fn block_scalar<'a>(entry: &Entry<'a>) -> Located<Span<'a>> {
+fn block_scalar<'a>(entry: &Entry<'a>) -> Located<Excerpt<'a>> {
     let value = entry.raw_value();
     let (opening, text) = value.split_once('\n').unwrap_or((value, ""));
     if !opening.trim_ascii_start().starts_with('|') {
@@ -97,7 +97,7 @@ fn block_scalar<'a>(entry: &Entry<'a>) -> Located<Span<'a>> {
             "expected `body: |`, with the blocks below it",
         ));
     }
-    Ok(Span { line: entry.span.line + 1, text })
+    Ok(Excerpt { line: entry.span.line + 1, text })
 }
 
 /// Reads the whole of a YAML text with a parser of operands.

@@ -20,7 +20,7 @@ use rustc_hash::FxHashSet;
 
 pub(crate) use self::builder::Builder;
 pub(crate) use self::operand::{TOO_MANY_MASKS, numbered, physical_register};
-use crate::cursor::{Cursor, Span};
+use crate::cursor::{Cursor, Excerpt};
 use crate::error::{Located, excerpt};
 use crate::prologue::{self, Definitions};
 use crate::text::normalise;
@@ -32,7 +32,7 @@ pub fn read_body(target: &str, body: &str) -> Result<Function, SyntaxError> {
     let machine =
         Target::builtin(target).map_err(SyntaxError::new)?.machine(&Conditions::default());
     let text = normalise(body)?;
-    let lines = body::significant_lines(Span { line: 1, text: &text });
+    let lines = body::significant_lines(Excerpt { line: 1, text: &text });
     let mut builder = Builder::new(Function::new("f", machine), 1, text.len());
     builder.invents_slots = true;
     builder.declare_blocks(&lines)?;
@@ -63,7 +63,8 @@ pub(crate) fn read_mir(text: &str, options: &ReadOptions) -> Located<Module> {
     }
     let target = options.target.map_or_else(|| named_target(prologue), Ok)?;
     let definitions = Definitions::scan(prologue);
-    let read_one = |&&document: &&Span<'_>| header::read_function(document, target, &definitions);
+    let read_one =
+        |&&document: &&Excerpt<'_>| header::read_function(document, target, &definitions);
     // Collected whole, so that the first fault of the file is reported on any number of threads.
     let functions: Vec<_> = documents.par_iter().map(read_one).collect();
     let functions = functions.into_iter().collect::<Located<Vec<_>>>()?;

@@ -5,7 +5,7 @@ use ralab_mir::Reg;
 use ralab_target::OpcodeFlags;
 
 use super::Writer;
-use crate::cursor::Span;
+use crate::cursor::Excerpt;
 use crate::yaml::{self, Entry, Node};
 
 /// The keys that are made afresh, in LLVM's order.
@@ -94,7 +94,7 @@ impl<'a> Writer<'a> {
     /// The value that a key had in the file.
     pub(super) fn original(&self, key: &'a str) -> Option<Node<'a>> {
         let section = self.function.sections.iter().find(|section| &*section.key == key)?;
-        Entry { key, span: Span { line: 1, text: &section.text } }.parse().ok()
+        Entry { key, span: Excerpt { line: 1, text: &section.text } }.parse().ok()
     }
 
     /// LLVM takes `isSSA` to mean "before PHI elimination", so code that has left SSA form does
