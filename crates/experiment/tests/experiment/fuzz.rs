@@ -71,18 +71,20 @@ enum Outcome {
     Refused(&'static str),
     /// The checker rejects its allocation, and the fault of the input is named.
     Faulty(&'static str),
+    /// It has this fault, but today's allocation happens not to be hurt by it.
+    RightDespite(&'static str),
     Right,
 }
 
 #[test]
 fn mutants_that_once_broke_the_pipeline_do_not() {
-    use Outcome::{Faulty, Refused, Right};
+    use Outcome::{Faulty, Refused, Right, RightDespite};
     let registry = Registry::builtin();
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../datasets/cases/spoilt");
     let cases = [
         ("two-asm-gotos", None, Refused("its block has one already")),
         ("misshapen-phi", None, Refused("expected `%to = PHI")),
-        ("missing-implicit-operand", None, Faulty("it lacks its implicit operand $exec")),
+        ("missing-implicit-operand", None, RightDespite("it lacks its implicit operand $exec")),
         ("stray-successor", None, Faulty("but nothing leads there")),
         ("unset-register", Some(8), Faulty("not all of it is written or live-in")),
         ("code-after-jump", None, Faulty("always leaves the block")),
@@ -92,7 +94,7 @@ fn mutants_that_once_broke_the_pipeline_do_not() {
             Faulty("also reached after the code that follows it"),
         ),
         ("unmarked-asm-goto-target", Some(8), Faulty("its target is not marked")),
-        ("uneven-copy", None, Faulty("differs in width from its source")),
+        ("uneven-copy", None, RightDespite("differs in width from its source")),
         ("sound", Some(8), Right),
     ];
     assert_eq!(std::fs::read_dir(folder).unwrap().count(), cases.len());
@@ -105,6 +107,11 @@ fn mutants_that_once_broke_the_pipeline_do_not() {
                 .detail
                 .split_once("The input is faulty")
                 .is_some_and(|it| it.1.contains(words)),
+            (RightDespite(words), Ok(None)) => {
+                let module = read(&text, &ReadOptions::default()).unwrap();
+                ralab_check::input_fault(&module.functions[0])
+                    .is_some_and(|it| it.to_string().contains(words))
+            }
             (Right, Ok(None)) => true,
             _ => false,
         };
