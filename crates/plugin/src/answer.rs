@@ -8,7 +8,7 @@ use ralab_mir::{
     Block, EntityRef, Function, Inst, InstData, Operand, Reg, RegFlags, RegOperand, SecondaryMap,
     SlotAccess, StackObject, VReg,
 };
-use ralab_target::{Class, Opcode, PReg, Piece};
+use ralab_target::{Class, Opcode, OpcodeFlags, PReg, Piece};
 use rustc_hash::FxHashMap;
 
 use crate::names::Sent;
@@ -178,10 +178,12 @@ impl<'a> Answer<'a> {
 
     /// One for each new slot that an instruction names. Only a stack map names several.
     fn new_slot_accesses(&self, data: &InstData) -> Vec<SlotAccess> {
+        // A collector may move what a statepoint records. A plain stack map only reads.
+        let stores = self.after.target().opcode(data.opcode).flags.contains(OpcodeFlags::STORE);
         let access = |operand: &Operand| match *operand {
             Operand::Stack(slot) if self.is_new(slot) => {
                 let bytes = self.after[slot].bytes as u32;
-                let whole = SlotAccess { slot, offset: 0, bytes, loads: true, stores: true };
+                let whole = SlotAccess { slot, offset: 0, bytes, loads: true, stores };
                 Some(data.slot_access.filter(|it| it.slot == slot).unwrap_or(whole))
             }
             _ => None,

@@ -15,13 +15,9 @@ fn run(source: &str, rest: &str, status: i32) -> (Build, String, Vec<Value>) {
         .unwrap();
     let output = build.ralab(&["run", "mine.toml", "--out", "out"]).output().unwrap();
     assert_eq!(output.status.code(), Some(status), "{output:?}");
-    let results: Value =
-        serde_json::from_slice(&fs::read(build.path("out/results.json")).unwrap()).unwrap();
-    (
-        build,
-        String::from_utf8(output.stdout).unwrap(),
-        results["programs"].as_array().unwrap().clone(),
-    )
+    let results = ralab_experiment::Results::load(&build.path("out")).unwrap();
+    let rows = results.programs.iter().map(|row| serde_json::to_value(row).unwrap());
+    (build, String::from_utf8(output.stdout).unwrap(), rows.collect())
 }
 
 #[test]

@@ -14,9 +14,8 @@ pub use self::program::{Execution, ProgramRow};
 pub use self::row::Row;
 use crate::{Configuration, Error, Measure, Shard, write_atomically};
 
-/// The version of `results.json`. A later ralab reads every earlier one. Version 2 added the rows of
-/// programs that have no configuration, and is written only if programs are run.
-const FORMAT: u32 = 2;
+/// The version of `results.json`. A later ralab reads every earlier one.
+const FORMAT: u32 = 1;
 
 /// Every row of an experiment, or of one shard of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,6 +50,7 @@ pub struct Results {
     /// A row for each function and configuration, in the order of [`Row::key`].
     pub rows: Vec<Row>,
     /// A row for each program that was run, and each way that it was built.
+    #[serde(flatten, with = "program::in_two_lists")]
     pub programs: Vec<ProgramRow>,
 }
 
@@ -100,7 +100,7 @@ pub struct InputRecord {
 impl Results {
     pub(crate) fn new(experiment: &crate::Experiment, provenance: Provenance) -> Results {
         Results {
-            format: if experiment.execute.is_some() { FORMAT } else { 1 },
+            format: FORMAT,
             name: experiment.name.clone(),
             description: experiment.description.clone(),
             measure: experiment.measure,
@@ -131,9 +131,9 @@ impl Results {
             format: u32,
         }
         let Header { format } = serde_json::from_slice(json).map_err(Error::new)?;
-        if !(1..=FORMAT).contains(&format) {
+        if format != FORMAT {
             return Err(Error::new(format_args!(
-                "is in format {format}, and this ralab reads formats 1 to {FORMAT}"
+                "is in format {format}, and this ralab reads format {FORMAT}"
             )));
         }
         let mut results: Results = serde_json::from_slice(json).map_err(Error::new)?;

@@ -78,3 +78,29 @@ impl Execution {
         ("w_jumps", "weighted jumps"),
     ];
 }
+
+/// Those who read `programs` in `results.json` may count on each row having a configuration, so the
+/// other rows are stored under `compilers`.
+pub(super) mod in_two_lists {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::ProgramRow;
+
+    #[derive(Serialize, Deserialize)]
+    struct Lists {
+        programs: Vec<ProgramRow>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        compilers: Vec<ProgramRow>,
+    }
+
+    pub fn serialize<S: Serializer>(rows: &[ProgramRow], serializer: S) -> Result<S::Ok, S::Error> {
+        let (programs, compilers) = rows.iter().cloned().partition(|it| it.configuration.is_some());
+        Lists { programs, compilers }.serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Vec<ProgramRow>, D::Error> {
+        Lists::deserialize(deserializer).map(|lists| [lists.programs, lists.compilers].concat())
+    }
+}
