@@ -85,3 +85,14 @@ fn the_reference_does_not_pass_through_mir() {
     let text = succeed(&mut build.ralab(&["run", "mine.toml", "--out", "out"]));
     assert!(text.contains("2 of 2 builds ran right"), "{text}");
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_report_says_how_well_static_measures_predict() {
+    let rest = "execute = true\nmatrix = { regs = ['all', 8] }";
+    let (build, ..) = run(&dataset("features/[bcfnv]*.c"), rest, 0);
+    let tables = fs::read_to_string(build.path("out/tables.md")).unwrap();
+    let line = tables.lines().find(|it| it.starts_with("| Weighted loads")).unwrap();
+    // Under a tight budget, the programs that gain most reloads on paper execute most.
+    assert!(line.split(" | ").nth(2).unwrap().parse::<f64>().unwrap() > 0.0, "{line}");
+}
