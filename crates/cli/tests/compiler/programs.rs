@@ -31,8 +31,8 @@ fn the_cases_that_mir_text_loses_run_right() {
                 let driver = case
                     .get("driver")
                     .map(|it| dataset(&format!("{folder}/{}", it.as_str().unwrap())));
-                let [ours, theirs] =
-                    ["ours.o", "clang.o"].map(|it| build.output(build.clang(it).args(&driver)));
+                let [ours, theirs] = ["ours.o", "clang.o"]
+                    .map(|it| build.output(build.clang(it).args(&driver).arg("-static")));
                 assert_eq!(ours, theirs, "{name} on {target}");
             }
         }
