@@ -40,7 +40,30 @@ pub fn first_breach(before: &Function, after: &Program<'_>, blocks: &[Block]) ->
             }
         }
     }
-    slot_overrun(after)
+    slot_overrun(after).or_else(|| frame_register_breach(before, function))
+}
+
+/// A result of a `frame-setup` instruction must stay in its class, whatever the opcode allows. The
+/// prologue and epilogue will use that register in code that neither function has yet.
+fn frame_register_breach(before: &Function, after: &Function) -> Option<Diagnosis> {
+    let target = before.target();
+    let setups = |function: &Function| {
+        let insts = function.code().map(|(_, inst)| inst);
+        insts
+            .filter(|&it| function[function[it].modifiers].contains("frame-setup"))
+            .collect::<Vec<_>>()
+    };
+    setups(before).into_iter().zip(setups(after)).find_map(|(old, new)| {
+        let class = before[before[old].defs().next()?.vreg()?].class;
+        let result =
+            after[new].defs().next().filter(|_| before[old].opcode == after[new].opcode)?;
+        let is_within = match result.reg {
+            Reg::Physical(reg) => target.class_has(class, reg),
+            Reg::Virtual(vreg) => target.is_subclass(after[vreg].class, class),
+        };
+        let summary = format!("the frame's code needs this result in {}", target.class_name(class));
+        (!is_within).then(|| Diagnosis::at(after, new, summary))
+    })
 }
 
 /// The first register of a function that is outside its operand's class.

@@ -80,3 +80,18 @@ fn steps_edit_one_copy_of_the_function() {
     assert_eq!(*addresses.lock().unwrap(), [Arc::as_ptr(&trial.output).addr(); 2]);
     assert_eq!(trial.input.stage(), Stage::Virtual);
 }
+
+/// The epilogue reloads x86's argument pointer, after the return value is in place.
+#[test]
+fn a_register_of_the_frames_code_stays_in_its_class() {
+    let read = |result: &str| {
+        let setup = "frame-setup LEA64r $rsp, 1, $noreg, 8, $noreg";
+        ralab_syntax::read_body("x86-64", &format!("bb.0:\n  {result} = {setup}\n  RET 0")).unwrap()
+    };
+    let mut trial = Trial::new(read("%0:gr64_argref"));
+    pipeline(&Table::in_process(), &Configuration::default()).finish(0, &mut trial);
+    assert_eq!(trial.status(), Status::Ok, "{:?}", trial.failure);
+    let results = ["$r10", "$rax", "%0:gr64"];
+    let is_wrong = results.map(|it| ralab_check::check(&trial.input, &read(it)).is_wrong());
+    assert_eq!(is_wrong, [false, true, true]);
+}

@@ -11,9 +11,13 @@ pub(super) fn inflate(function: &mut Function) {
     let mut classes: PrimaryMap<VReg, _> =
         function.vregs.values().map(|it| largest(it.class)).collect();
     for (_, inst) in function.code() {
+        // The prologue and epilogue will use such a register in code that is not there yet, and
+        // only its class says what they need: x86 keeps its argument pointer out of `$rax` so.
+        let sets_up_frame = function[function[inst].modifiers].contains("frame-setup");
         for (at, operand) in function[inst].indexed_regs() {
             let Some(vreg) = operand.vreg() else { continue };
             classes[vreg] = classes[vreg]
+                .filter(|_| !sets_up_frame)
                 .and_then(|it| constrain(target, it, &function[inst], at, operand))
                 .filter(|&it| {
                     it != function[vreg].class
