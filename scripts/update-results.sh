@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 
 names=("$@")
 if [ $# -eq 0 ]; then
-    mapfile -t names < <(basename -s .toml experiments/*.toml | grep -vx recorded)
+    mapfile -t names < <(basename -s .toml experiments/*.toml | grep -Evx "recorded|llvm-patch")
 fi
 
 for name in "${names[@]}"; do
@@ -17,7 +17,8 @@ for name in "${names[@]}"; do
     ${RALAB:-cargo run --release --} run "experiments/$name.toml" --out "out/$name" || [ $? -eq 1 ]
     rm -rf "results/$name"
     mkdir -p "results/$name/plots"
-    cp "out/$name"/plots/*.svg "results/$name/plots"
+    # An experiment that only runs programs has no plots.
+    find "out/$name" -path '*/plots/*.svg' -exec cp {} "results/$name/plots" \;
     rm -f "results/$name"/plots/{*time*,per-function}.svg
     grep -Ev '\(plots/(.*time.*|per-function)\.svg\)$' "out/$name/summary.md" | cat -s > "results/$name/README.md"
 done
