@@ -81,10 +81,14 @@ impl<'a> Builder<'a> {
         let whole = self.variables.iter().map(|it| self.target.lanes(it.class)).collect();
         let mut promises: Vec<Vec<_>> = vec![whole; blocks];
         for at in 0..self.variables.len() {
-            let parts = self.parts(self.variables[at].class);
+            let class = self.variables[at].class;
+            let (parts, elements) = (self.parts(class), self.target.elements(class));
             let fewer = match self.rng.u32(..10) {
                 0..=2 if !parts.is_empty() => pick(&mut self.rng, parts).lanes,
                 3 => Lanes::NONE,
+                4..=6 if self.shape.for_llc && elements.len() > 2 => {
+                    self.target.lanes(class) - pick(&mut self.rng, elements)
+                }
                 _ => continue,
             };
             let percent = if self.shape.undefined { pick(&mut self.rng, &[50, 100]) } else { 0 };

@@ -40,7 +40,9 @@ impl Builder<'_> {
             }
             37..43 if self.shape.calls && self.catalog.control.call.is_some() => self.call(true),
             43..45 if self.shape.undefined => self.undefine(at),
-            65..69 if has_parts && self.shape.for_llc && !self.shape.ssa => self.undefine_part(at),
+            65..69 if has_parts && self.shape.for_llc && !self.shape.ssa => {
+                self.undefine_part(at, Lanes::NONE)
+            }
             45..54 if has_parts => self.write_part(at),
             54..61 if has_parts => self.assemble(at),
             61..65 if has_parts => self.zero_extend(at),
@@ -237,13 +239,17 @@ impl Builder<'_> {
                 .iter()
                 .any(|&element| element.overlaps(it.lanes) && !it.lanes.contains(element))
         });
+        // LLVM's coalescer meets its hard cases when it joins two tuples that share some lanes.
+        let wants_model = self.shape.for_llc && self.chance(60);
+        let model = wants_model.then(|| self.find_variable(|it| it.class == class)).flatten();
         let (mut written, mut pieces) = (Lanes::NONE, Vec::<(Part, RegOperand)>::new());
         for part in parts {
             let lanes = self.target.written_lanes(class, part.index).expect("its own part");
             if !written.overlaps(lanes) {
                 written |= lanes;
                 if pieces.is_empty() || !self.shape.undefined || self.chance(85) {
-                    pieces.push((part, self.value(part.class)));
+                    let of_model = model.and_then(|model| self.part_like(model, part));
+                    pieces.push((part, of_model.unwrap_or_else(|| self.value(part.class))));
                 }
             }
         }
@@ -263,6 +269,16 @@ impl Builder<'_> {
         }
         let defined = pieces.iter().fold(Lanes::NONE, |lanes, piece| lanes | piece.0.lanes);
         self.assign(at, RegOperand::read(tuple.reg), defined);
+    }
+
+    /// Some part of a variable that has a value and could take the place of this one.
+    fn part_like(&mut self, at: usize, part: Part) -> Option<RegOperand> {
+        let Variable { class, defined, .. } = self.variables[at];
+        let fits =
+            |it: &&Part| defined.contains(it.lanes) && self.classes.alike(it.exact, part.exact);
+        let candidates: Vec<_> = self.parts(class).iter().filter(fits).collect();
+        let chosen = self.rng.choice(candidates).filter(|_| self.chance(80))?;
+        Some(self.read(at).at(chosen.index))
     }
 
     /// Widens a result whose instruction has zeroed the rest of the register.

@@ -193,10 +193,14 @@ impl Builder<'_> {
         self.emit(Opcode::IMPLICIT_DEF, smallvec![result.into()]);
     }
 
-    /// Takes the value from one part of a variable, outside SSA.
-    pub fn undefine_part(&mut self, at: usize) {
-        let parts = self.parts(self.variables[at].class);
-        let part = pick(&mut self.rng, parts);
+    /// Takes the value from one part of a variable, outside SSA, and spares some lanes.
+    pub fn undefine_part(&mut self, at: usize, spared: Lanes) {
+        let class = self.variables[at].class;
+        let is_apart = |it: &&Part| {
+            self.target.written_lanes(class, it.index).is_some_and(|it| !it.overlaps(spared))
+        };
+        let parts: Vec<_> = self.parts(class).iter().filter(is_apart).collect();
+        let Some(&part) = self.rng.choice(parts) else { return };
         let result = self.redefine_part(at, part, true);
         self.variables[at].defined -= part.lanes;
         self.emit(Opcode::IMPLICIT_DEF, smallvec![result.into()]);
@@ -208,9 +212,11 @@ impl Builder<'_> {
             let owed = promises.clone().fold(Lanes::NONE, |lanes, promise| lanes | promise[at]);
             let Variable { class, defined, .. } = self.variables[at];
             if defined.contains(owed) {
-                continue;
-            }
-            if let Some(&part) = self.parts(class).iter().find(|part| part.lanes == owed) {
+                // LLVM's coalescer erases an `IMPLICIT_DEF`, unless it outlives its block.
+                if self.shape.for_llc && !self.shape.ssa && self.chance(50) {
+                    self.undefine_part(at, owed);
+                }
+            } else if let Some(&part) = self.parts(class).iter().find(|part| part.lanes == owed) {
                 let value = self.value(part.class);
                 self.assign_part(at, part, value, true);
             } else {

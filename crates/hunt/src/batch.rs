@@ -6,10 +6,11 @@ use std::process::Command;
 
 use fastrand::Rng;
 use ralab_generate::{Shape, generate};
-use ralab_mir::{Function, Module};
+use ralab_mir::{Function, Inst, Module};
 use ralab_target::Target;
 use serde::{Deserialize, Serialize};
 
+use crate::finding::is_identity_copy;
 use crate::{Fallible, process};
 
 /// Where functions come from.
@@ -40,8 +41,9 @@ const MACHINES: [(&str, &str, &[&str]); 5] = [
 ];
 
 /// The starts of the names of register classes that our functions for llc must not have. X87 code
-/// must keep to rules of its own, and ralab takes a predicate's counter for only a part of it.
-const UNFIT_CLASSES: [&str; 2] = ["rfp", "pnr"];
+/// must keep to rules of its own, RISC-V with float registers keeps no floats in the others, and
+/// ralab takes a predicate's counter for only a part of it.
+const UNFIT_CLASSES: [&str; 4] = ["rfp", "gprf", "pnr", "ppr2"];
 
 /// Flags that must not change what a program does, each with how often in a hundred it is given.
 const VARIATIONS: [(&str, u32); 9] = [
@@ -92,13 +94,20 @@ impl Batch {
         shape.unreachable = !for_llc;
         shape.undefined = self.rng.u32(..4) != 0;
         shape.variables = self.rng.usize(4..=24);
+        // Faults that are easy to meet would hide the others, so most batches lack what they need.
+        shape.unsplittable = !for_llc || self.rng.u32(..3) == 0;
+        let keeps_identity_copies = !for_llc || self.rng.u32(..8) == 0;
         let seeds = (0..GENERATED).map(|at| self.number * GENERATED + at);
         let is_fit = |function: &Function| {
             let mut names = function.vregs.values().map(|it| self.target.class_name(it.class));
             !for_llc || names.all(|name| UNFIT_CLASSES.iter().all(|it| !name.starts_with(it)))
         };
-        let functions =
+        let mut functions: Vec<_> =
             seeds.map(|seed| generate(self.target, seed, &shape)).filter(is_fit).collect();
+        for Function { blocks, insts, .. } in &mut functions {
+            let stays = |&inst: &Inst| keeps_identity_copies || !is_identity_copy(&insts[inst]);
+            blocks.values_mut().for_each(|block| block.insts.retain(stays));
+        }
         Module { target: self.target, ir: "".into(), functions }
     }
 

@@ -189,6 +189,12 @@ impl Work<'_> {
         let found = match Miscompile::find(llc, input, Some(name)) {
             Ok(Some(found)) => found.without_idle(varied),
             other => {
+                // An earlier pass may have left the function unfit, and then it proves nothing.
+                let verified = llc.verifying().validate(input)?;
+                if let (Some(said), []) = (&verified.trouble, verified.first_wrong(Some(name))) {
+                    self.entry.dropped.push(process::cause(said).to_owned());
+                    return Ok(());
+                }
                 // It cannot be reduced, but is not to be lost.
                 let cause = other.err().map_or("it is right by itself".into(), |it| it.to_string());
                 let text = format!("llc {}\n`{name}`: {cause}\n", llc.flags.join(" "));
@@ -207,7 +213,7 @@ impl Work<'_> {
         let needed =
             varied.iter().filter(|it| found.llc.flags.contains(it) && !it.contains("stress"));
         let pass = found.passes.split(' ').next().unwrap_or_default();
-        let words = [found.function().target().name(), pass].into_iter();
+        let words = [found.function().target().name(), pass, found.symptom()].into_iter();
         let circumstances = words.chain(needed.map(String::as_str)).collect::<Vec<_>>().join(" ");
         self.record(name, circumstances.clone(), || {
             let small = found.reduced();

@@ -1,6 +1,6 @@
 //! A reduced test, and the name of the group that it belongs to.
 
-use ralab_mir::{BlockFlags, Function};
+use ralab_mir::{BlockFlags, Function, InstData};
 use ralab_target::Opcode;
 
 /// How many runs the interpreter gets to show a difference.
@@ -15,7 +15,7 @@ pub(crate) struct Finding {
 }
 
 /// Reduction leaves only what a fault needs. So two tests are taken to have one cause if they are
-/// for one target, pass and set of flags, and have the same of these rarer things in them.
+/// for one target, pass, symptom and set of flags, and have the same of these rarer things in them.
 pub(crate) fn group(function: &Function, circumstances: &str) -> String {
     let has = |opcode| function.code().any(|(_, inst)| function[inst].opcode == opcode);
     let has_block = |flag| function.layout.iter().any(|&it| function[it].flags.contains(flag));
@@ -25,6 +25,7 @@ pub(crate) fn group(function: &Function, circumstances: &str) -> String {
     });
     let traits = [
         ("implicit-def-of-lanes", undefines_lanes),
+        ("identity-copy", function.code().any(|(_, inst)| is_identity_copy(&function[inst]))),
         ("subreg-to-reg", has(Opcode::SUBREG_TO_REG)),
         ("asm-goto", has(Opcode::INLINEASM_BR)),
         ("landing-pad", has_block(BlockFlags::LANDING_PAD)),
@@ -34,6 +35,10 @@ pub(crate) fn group(function: &Function, circumstances: &str) -> String {
     let text = words.join(" ");
     let words = text.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
     words.collect::<Vec<_>>().join("-")
+}
+
+pub(crate) fn is_identity_copy(data: &InstData) -> bool {
+    data.as_copy().is_some_and(|(to, from)| to.same_place(&from) && !from.is_undef())
 }
 
 /// Whether some run of the interpreter tells two functions apart.

@@ -31,7 +31,7 @@ pub struct Entry {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Wrong {
     pub function: String,
-    /// The target, the passes and the flags that it needs.
+    /// The target, the pass, the symptom and the flags that it needs.
     pub circumstances: String,
     /// If it was reduced: its group, and whether the interpreter sees the fault.
     pub reduced: Option<(String, bool)>,

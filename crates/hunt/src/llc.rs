@@ -11,6 +11,8 @@ use tempfile::TempDir;
 
 use crate::{Fallible, process};
 
+const VERIFY: &str = "-verify-machineinstrs";
+
 /// The selected LLVM's llc, with flags.
 #[derive(Clone)]
 pub struct Llc {
@@ -34,6 +36,17 @@ impl Llc {
 
     pub(crate) fn with_flags(&self, flags: Vec<String>) -> Llc {
         Llc { flags, ..self.clone() }
+    }
+
+    /// The same under LLVM's verifier. An input that it rejects proves nothing.
+    pub(crate) fn verifying(&self) -> Llc {
+        let mut llc = self.not_verifying();
+        llc.flags.push(VERIFY.into());
+        llc
+    }
+
+    pub(crate) fn not_verifying(&self) -> Llc {
+        self.with_flags(self.flags.iter().filter(|it| *it != VERIFY).cloned().collect())
     }
 
     /// The same with a start that suits the stage of some MIR, unless it has one.
@@ -61,7 +74,7 @@ impl Llc {
         // Finding the names in a stack trace takes longer than all the rest.
         command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
         command.env("RALAB_FLAGS", "--validate").env("RALAB_LOG", folder.path());
-        let (succeeded, said) = process::attempt(&mut command)?;
+        let (succeeded, said) = process::attempt(&mut command, process::time_limit_for(input))?;
         let lines = PassLine::read_folder(folder.path())?;
         let is_verdict = said.contains("came out wrong");
         Ok(Validation { lines, trouble: (!succeeded && !is_verdict).then_some(said) })

@@ -9,9 +9,6 @@ use crate::llc::{Llc, written};
 use crate::shrink::{alone, shrink};
 use crate::{Fallible, process};
 
-/// An input that the verifier rejects proves nothing.
-const VERIFY: &str = "-verify-machineinstrs";
-
 /// MIR, and an llc that starts from it and stops after the pass that is wrong.
 #[derive(Clone)]
 pub struct Miscompile {
@@ -49,10 +46,8 @@ impl Miscompile {
             else {
                 continue;
             };
-            let mut llc = llc.with_limit("start", "before", &start);
-            llc = llc.with_limit("stop", "after", &limit_at(last));
-            llc.flags.retain(|it| it != VERIFY);
-            llc.flags.push(VERIFY.into());
+            let llc = llc.with_limit("start", "before", &start);
+            let llc = llc.with_limit("stop", "after", &limit_at(last)).verifying();
             if let Some(found) = Miscompile::shown(&llc, alone(&module, function), &names(step)) {
                 return Ok(Some(found));
             }
@@ -78,6 +73,16 @@ impl Miscompile {
         &self.module.functions[0]
     }
 
+    /// In a word, what the checker has seen.
+    pub(crate) fn symptom(&self) -> &'static str {
+        let mut found = self.diagnosis.lines().filter_map(|it| it.trim().strip_prefix("found: "));
+        match self.diagnosis.starts_with("wrong value") {
+            false => "broken-rule",
+            true if found.all(|it| it == "no value") => "lost-value",
+            true => "other-value",
+        }
+    }
+
     /// The same without those of these flags that it does not need.
     pub(crate) fn without_idle(mut self, flags: &[String]) -> Miscompile {
         for flag in flags {
@@ -91,11 +96,10 @@ impl Miscompile {
 
     /// The smallest found that the same passes get wrong.
     pub fn reduced(&self) -> Miscompile {
-        // An edit may well break a rule of the machine, and that is another fault than a wrong value.
-        let is_of_values = |it: &Miscompile| it.diagnosis.starts_with("wrong value");
+        // An edit may well bring out another fault, so the symptom must stay.
         let shown = |module| {
             let found = Miscompile::shown(&self.llc, module, &self.passes);
-            found.filter(|it| is_of_values(it) == is_of_values(self))
+            found.filter(|it| it.symptom() == self.symptom())
         };
         let small = shrink(&self.module, self.function(), |module, function| {
             shown(alone(module, function)).is_some()
@@ -105,9 +109,7 @@ impl Miscompile {
 
     /// What llc makes of the function, if it can be read back.
     pub(crate) fn result(&self) -> Option<Function> {
-        let mut llc = self.llc.clone();
-        llc.flags.retain(|it| it != VERIFY);
-        let output = llc.output(written(&self.module).ok()?.path()).ok()?;
+        let output = self.llc.not_verifying().output(written(&self.module).ok()?.path()).ok()?;
         output.functions.into_iter().find(|it| it.name == self.function().name)
     }
 

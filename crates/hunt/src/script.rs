@@ -26,7 +26,8 @@ impl Script {
     pub fn accepts(&self, module: &Module, function: &Function) -> Fallible<bool> {
         let file = written(&alone(module, function))?;
         let mut command = Command::new(&self.words[0]);
-        Ok(process::attempt(command.args(&self.words[1..]).arg(file.path()))?.0)
+        Ok(process::attempt(command.args(&self.words[1..]).arg(file.path()), process::TIME_LIMIT)?
+            .0)
     }
 
     /// A module as a test for LLVM's lit, which passes once the command no longer accepts it.

@@ -292,7 +292,7 @@ private:
   void operand(const MachineInstr &MI, const MachineOperand &MO) {
     if (MO.isReg() && MO.getReg()) {
       Out.number(OperandTag::Register);
-      anyRegister(MO.getReg());
+      anyRegister(MO.getReg(), MO.isImplicit());
       subRegister(MO.getSubReg());
       bool IsRenamable = MO.getReg().isPhysical() && MO.isRenamable();
       // The checker does not read kill flags, and passes that change nothing else are many.
@@ -422,9 +422,11 @@ private:
     }
   }
 
-  void anyRegister(Register Reg) {
+  /// An implicit operand only says what is live, so a wider register may stand for it.
+  void anyRegister(Register Reg, bool IsImplicit) {
     if (Reg.isPhysical()) {
-      Reg = realRegister(Reg.asMCReg());
+      if (IsImplicit)
+        Reg = realRegister(Reg.asMCReg());
       registerName(Reg.asMCReg());
     }
     Out.number(Reg.isVirtual() ? Reg.virtRegIndex() << 1 | 1 : Reg.id() << 1);

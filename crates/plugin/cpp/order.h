@@ -20,7 +20,7 @@ public:
     SmallVector<std::pair<unsigned, unsigned>, 32> Earlier;
     const MachineBasicBlock *Block = nullptr;
     for (auto [Position, MI] : enumerate(Numbers.Instructions)) {
-      if (MI->memoperands_empty())
+      if (!MI || MI->memoperands_empty())
         continue;
       Now[MI] = Position;
       auto Old = Positions.find(MI);

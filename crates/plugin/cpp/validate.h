@@ -22,7 +22,7 @@ public:
   void add(Pass *P) override;
 
   /// Sends a function as it is after a step, or before one if `Step` is zero.
-  void show(MachineFunction &MF, unsigned Step, AAResults *AA) {
+  void show(MachineFunction &MF, unsigned Step, AAResults *AA, const LiveIntervals *LIS) {
     if (Step == 0) {
       Numbers = Numbering();
       Order = AccessOrder();
@@ -31,7 +31,10 @@ public:
     Writer Out = Server.request(Request::Snapshot);
     Out.number(Step);
     size_t Start = Out.Data.size();
-    Describer(MF, Out, Numbers, Server.Facts, Purpose::Validate).function();
+    // A pass that drops a live lane from the intervals is wrong, even if the code still looks
+    // right.
+    Describer(MF, Out, Numbers, Server.Facts, Purpose::Validate)
+        .function(LIS ? UndefinedLanes(MF, *LIS) : UndefinedLanes());
     // Most passes leave most functions alone, and the snapshot then ends here.
     if (StringRef(Out.Data).drop_front(Start) == Last) {
       Out.Data.resize(Start);
@@ -99,7 +102,10 @@ public:
     if (MF.getProperties().hasProperty(MachineFunctionProperties::Property::FailedRegAlloc))
       return false;
     auto *Aliases = getAnalysisIfAvailable<AAResultsWrapperPass>();
-    Owner.show(MF, Step, Aliases ? &Aliases->getAAResults() : nullptr);
+    // These are not declared as used, since that would keep them alive for later passes.
+    auto *Intervals = getAnalysisIfAvailable<LiveIntervalsWrapperPass>();
+    Owner.show(MF, Step, Aliases ? &Aliases->getAAResults() : nullptr,
+               Intervals ? &Intervals->getLIS() : nullptr);
     return false;
   }
 

@@ -3,7 +3,7 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use ralab_mir::{Block, Function};
-use ralab_target::{Cell, PReg};
+use ralab_target::{Cell, Lanes, PReg, Target};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -37,8 +37,12 @@ impl Program<'_> {
     /// Gives blocks [head steps](Self::head_step), if the function is allocated and keeps lists.
     pub fn honour_live_ins(&mut self) {
         let function = self.function;
-        // Between a GPU's rounds, only the lists still say which halves of scalar pairs have no value.
-        let is_allocated = !self.places.has_vregs() || function.target().gpu().is_some();
+        // Between two rounds, only the lists still say which parts of the first one's tuples have no
+        // value.
+        let mut live_ins = function.blocks.values().flat_map(|block| &block.live_ins);
+        let is_allocated = !self.places.has_vregs()
+            || function.target().gpu().is_some()
+            || live_ins.any(|(_, mask)| mask.is_some());
         if !is_allocated || !keeps_lists(function) {
             return;
         }
@@ -84,22 +88,35 @@ impl Program<'_> {
         let (function, units) = (self.function, self.places.allocatable_units());
         let target = function.target();
         let cells: Vec<Cell> = units.iter().map(|&(unit, _)| target.cell(unit)).collect();
-        let units_of = |reg: PReg| {
+        let units_of = |(reg, mask)| {
             let mut set = empty.clone();
-            let ranks = (0..cells.len()).filter(|&rank| target.cells(reg).contains(&cells[rank]));
-            ranks.for_each(|rank| set.insert(rank));
+            for part in live_parts(target, reg, mask) {
+                let is_in_part = |&rank: &usize| target.cells(part).contains(&cells[rank]);
+                (0..cells.len()).filter(is_in_part).for_each(|rank| set.insert(rank));
+            }
             set
         };
         let mut known = FxHashMap::default();
         let mut listed = SecondaryMap::with_default(empty.clone());
         for &block in &function.layout {
-            for &(reg, _) in &function[block].live_ins {
-                listed[block].add(known.entry(reg).or_insert_with(|| units_of(reg)));
+            for &live_in in &function[block].live_ins {
+                listed[block].add(known.entry(live_in).or_insert_with(|| units_of(live_in)));
             }
         }
         (0..units.len()).for_each(|rank| listed[function.entry()].insert(rank));
         listed
     }
+}
+
+/// A listed register, or those elements of a tuple that LLVM's lane mask leaves.
+fn live_parts(target: &Target, reg: PReg, mask: Option<u64>) -> Vec<PReg> {
+    let (Some(mask), Some(class)) = (mask, target.class_of(reg)) else { return vec![reg] };
+    let is_live = |&&element: &&Lanes| {
+        let own = target.subreg_of(class, element).map_or(0, |it| target.llvm_subreg_mask(it));
+        own == 0 || own & mask != 0
+    };
+    let live = target.elements(class).iter().filter(is_live);
+    live.map(|&element| target.part(reg, element).unwrap_or(reg)).collect()
 }
 
 /// Files that people write often leave the lists out.

@@ -246,7 +246,7 @@ impl<'p, 'a> Doubts<'p, 'a> {
 
     /// Whether an operation of the earlier function is gone, and is of a kind that LLVM replaces
     /// on the way to allocation: it loads a constant, works on a GPU's execution mask, reads a
-    /// vector's first element, or is trivial.
+    /// vector's first element, looks like a copy, or is trivial.
     fn may_be_optimised_away(&mut self, op: Op) -> bool {
         let program = self.programs[BEFORE];
         let (data, target) =
@@ -256,6 +256,7 @@ impl<'p, 'a> Doubts<'p, 'a> {
             && (data.memory.contains(MemoryFlags::INVARIANT)
                 || explicit.any(|it| target.is_ambient(it))
                 || reads_first_element(target, data.opcode)
+                || looks_like_a_copy(target, data)
                 || self.is_trivial(op))
     }
 
@@ -324,6 +325,13 @@ pub fn about_crossing(program: &Program<'_>, crossing: Crossing) -> Verdict {
 fn reads_first_element(target: &Target, opcode: Opcode) -> bool {
     let role = target.vector_unit().and_then(|unit| unit.role(opcode));
     matches!(role, Some(VectorRole::User(wishes)) if wishes.needs == VectorNeeds::Width)
+}
+
+/// RISC-V's `FSGNJ` is a copy if it names one register twice, and the spiller treats it as one.
+fn looks_like_a_copy(target: &Target, data: &InstData) -> bool {
+    let inputs: Vec<_> = data.regs().filter(|it| !it.is_def() && !it.is_implicit()).collect();
+    matches!(inputs[..], [a, b] if a.same_place(b))
+        && target.replacements(data.opcode).iter().any(|it| it.old.opcode == Opcode::COPY)
 }
 
 fn symbols<'f>(function: &'f Function, data: &'f InstData) -> impl Iterator<Item = &'f str> {

@@ -154,3 +154,18 @@ fn a_pair_that_only_aligns_an_operand_is_no_input() {
     assert_eq!(verdict("gfx90a", &before, &store("$vgpr2", "$vgpr2_vgpr3")), Verdict::Right);
     assert_rejected("gfx90a", &before, &store("$vgpr4", "$vgpr4_vgpr5"), "$vgpr4");
 }
+
+#[test]
+fn a_lane_that_a_live_in_mask_leaves_out_has_no_value() {
+    let code = |mask: &str| {
+        format!(
+            "successors: %bb.1
+            bb.1:;; liveins: $sgpr4_sgpr5{mask}
+            SI_RETURN implicit $sgpr4_sgpr5"
+        )
+    };
+    let (whole, low_half) = (code(""), code(":0x3"));
+    assert_rejected(GCN, &whole, &low_half, "$sgpr5");
+    let spoilt = edit(&whole, "SI_RETURN", "$sgpr5 = S_MOV_B32 0;; SI_RETURN");
+    assert_eq!(verdict(GCN, &low_half, &spoilt), Verdict::Right);
+}

@@ -73,6 +73,10 @@ fn so_is_a_float_that_takes_its_own_sign() {
     // It is still the same instruction if only allocation has made its inputs one.
     let copies = "%0:fpr32 = COPY $f11_f ;; %1:fpr32 = COPY %0 ;; $f10_f = FSGNJ_S %0, %1";
     assert_right(RISCV, &edit(before, "$f10_f = FSGNJ_S $f11_f, $f11_f", copies), before);
+    // So between virtual registers it is no move to us, though it is one to LLVM's spiller.
+    let twice = edit(copies, "%0, %1", "%0, %0");
+    let twice = edit(before, "$f10_f = FSGNJ_S $f11_f, $f11_f", &twice);
+    assert_undecided(RISCV, &twice, after, "no counterpart");
 }
 
 #[test]

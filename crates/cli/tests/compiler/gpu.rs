@@ -75,6 +75,18 @@ fn llvms_own_allocation_is_decided_and_unchanged() {
     assert_log_agrees(&build, &assembly);
 }
 
+/// The round that places scalar spills reserves nearly every vector register for a while.
+#[test]
+#[ignore = "needs LLVM 22 and its headers"]
+fn validation_follows_every_round_of_a_kernel_that_spills_scalars() {
+    let build = build(&["-mcpu=gfx900"]).with("--validate");
+    let source = dataset("kernels/limits.cl");
+    assert_eq!(succeed(&mut build.ours(&source)), succeed(&mut build.clang(&source)));
+    let log = build.log();
+    let rounds: Vec<_> = log.iter().filter(|line| line["pass"] == "greedy").collect();
+    assert!(!rounds.is_empty() && rounds.iter().all(|line| line["status"] == "ok"), "{rounds:?}");
+}
+
 #[test]
 #[ignore = "needs LLVM 22 and its headers"]
 fn an_unknown_processor_is_named_and_left_to_llvm() {

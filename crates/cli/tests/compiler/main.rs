@@ -18,6 +18,9 @@ use tempfile::TempDir;
 
 const CPUS: [&str; 3] = ["x86-64", "aarch64", "riscv64"];
 
+/// It overwrites the elements of a vector that an instruction is allowed to spoil.
+const RISCV_CPU: &str = "rv64,v=true,vlen=128,vext_spec=v1.0,rvv_ta_all_1s=true,rvv_ma_all_1s=true";
+
 /// Debian's LLVM has no assertions, so these stand in for them.
 const VERIFY: [&str; 4] = ["-mllvm", "-verify-machineinstrs", "-mllvm", "-verify-regalloc"];
 
@@ -42,9 +45,7 @@ fn platform(target: &str) -> (&'static str, &'static [&'static str]) {
         "aarch64" => {
             ("aarch64-linux-gnu", &["qemu-aarch64", "-cpu", "max,sve-default-vector-length=32"])
         }
-        "riscv64" => {
-            ("riscv64-linux-gnu", &["qemu-riscv64", "-cpu", "rv64,v=true,vlen=128,vext_spec=v1.0"])
-        }
+        "riscv64" => ("riscv64-linux-gnu", &["qemu-riscv64", "-cpu", RISCV_CPU]),
         "armv7" => ("armv7a-linux-gnueabihf", &["qemu-arm"]),
         other => panic!("{other} is no CPU"),
     }
@@ -121,9 +122,9 @@ impl Build {
         }
     }
 
-    /// Links what a compiler's command compiles, and gives what the program prints.
+    /// Links what a compiler's command compiles, and gives the command that runs the program.
     #[track_caller]
-    fn output(&self, compile: &mut Command) -> String {
+    fn link(&self, compile: &mut Command) -> Command {
         let is_foreign = self.target != "x86-64";
         succeed(compile.args(is_foreign.then_some("-static")).args([
             "-fuse-ld=lld",
@@ -132,12 +133,15 @@ impl Build {
             "program",
         ]));
         let emulator = platform(self.target).1;
-        succeed(
-            Command::new(emulator[0])
-                .args(&emulator[1..])
-                .arg("./program")
-                .current_dir(&self.folder),
-        )
+        let mut program = Command::new(emulator[0]);
+        program.args(&emulator[1..]).arg("./program").current_dir(&self.folder);
+        program
+    }
+
+    /// What the program of a compiler's command prints.
+    #[track_caller]
+    fn output(&self, compile: &mut Command) -> String {
+        succeed(&mut self.link(compile))
     }
 
     #[track_caller]

@@ -66,7 +66,7 @@ fn scalable_vectors_run_right() {
         assert!(assembly.lines().any(|it| it.contains(spill) && it.contains("Spill")), "{target}");
     }
     Build::new("riscv64", &["-march=rv64gcv"])
-        .assert_runs_as_clangs(&dataset("compiler/masked-compare.c"));
+        .assert_runs_as_clangs(&dataset("cases/programs/rvv-masked-compare/input.c"));
 }
 
 /// Random IR, with every type of vector. Seed 7 spills floats on ARM, where a class of half floats

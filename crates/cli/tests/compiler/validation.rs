@@ -109,6 +109,51 @@ fn inserted_vsetvlis_are_followed() {
     assert!(log.iter().any(|line| line["pass"] == "riscv-insert-vsetvli"));
 }
 
+/// A `vsetvli` left out, and with another group, element width, tail policy or mask policy.
+fn spoilt_vsetvlis(line: &str) -> Vec<String> {
+    let (head, tail) = line.split_once(" /*").unwrap();
+    let (start, vtype) = head.rsplit_once(' ').unwrap();
+    let flipped = |bit| format!("{start} {} /*{tail}", vtype.parse::<u32>().unwrap() ^ bit);
+    [0x1, 0x8, 0x40, 0x80].map(flipped).into_iter().chain([String::new()]).collect()
+}
+
+/// The interpreter has no vector state, so here it is qemu that observes the faults.
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_spoilt_vsetvli_that_changes_a_run_is_rejected() {
+    let build = Build::new("riscv64", &["-march=rv64gcv"]);
+    let source = dataset("cases/programs/rvv-masked-compare/input.c");
+    let [before, after] = ["before", "after"].map(|side| {
+        let stop = format!("-stop-{side}=riscv-insert-vsetvli");
+        succeed(build.clang(&source).args(["-S", "-mllvm", &stop, "-o", "-"]))
+    });
+    let run = |text: &str| {
+        fs::write(build.path("f.mir"), text).unwrap();
+        let flags = ["-start-after=riscv-insert-vsetvli", "-filetype=obj", "f.mir"];
+        succeed(tool("llc").current_dir(&build.folder).args(flags));
+        build.link(&mut build.clang("f.o")).output().unwrap().stdout
+    };
+    let work = |text: &str| {
+        let module = ralab_syntax::read(text, &Default::default()).unwrap();
+        module.functions.into_iter().find(|it| it.name == "work").unwrap()
+    };
+    let (right, lines) = (run(&after), after.lines().collect::<Vec<_>>());
+    let (mut mutants, mut observed) = (0, 0);
+    for at in (0..lines.len()).filter(|&at| lines[at].contains("= PseudoVSET")).take(6) {
+        for line in spoilt_vsetvlis(lines[at]) {
+            let mutant = [&lines[..at], &[&line], &lines[at + 1..], &[""]].concat().join("\n");
+            mutants += 1;
+            if run(&mutant) != right {
+                observed += 1;
+                let verdict = ralab_check::check(&work(&before), &work(&mutant));
+                assert!(verdict.is_wrong(), "`{}` to `{line}`: {verdict}", lines[at]);
+            }
+        }
+    }
+    println!("{observed} of {mutants} mutants were observed");
+    assert!(observed > 0 && observed < mutants);
+}
+
 #[test]
 #[ignore = "needs LLVM 22"]
 fn a_miscompile_is_reduced_to_a_test_whose_run_line_shows_it() {
@@ -137,13 +182,19 @@ fn a_miscompile_is_reduced_to_a_test_whose_run_line_shows_it() {
 
 #[test]
 #[ignore = "needs LLVM 22"]
-fn a_hunt_finds_the_spill_that_an_asm_goto_skips() {
-    let build = Build::new("x86-64", &[]);
-    let hunt = "hunt -o out --source generated --target riscv64 --batches 4 --llc=-regalloc=basic";
+fn a_hunt_finds_the_two_known_miscompiles() {
+    let build = Build::new("aarch64", &[]);
+    let hunt = "hunt -o out --source generated --target aarch64 --batches 13 \
+        --llc=-enable-subreg-liveness=true";
     let output = build.ralab(&hunt.split(' ').collect::<Vec<_>>()).output().unwrap();
     let summary = String::from_utf8_lossy(&output.stdout);
     assert_eq!(output.status.code(), Some(1), "{output:?}");
-    assert!(summary.contains("asm-goto") && summary.contains("1 confirmed"), "{summary}");
+    for (pass, needs) in
+        [("greedy", "asm-goto"), ("coalescer-other-value", "implicit-def-of-lanes")]
+    {
+        let group = summary.lines().find(|it| it.contains(pass) && it.contains(needs));
+        assert!(group.is_some_and(|it| it.contains("1 confirmed")), "{summary}");
+    }
 }
 
 #[test]
@@ -161,5 +212,29 @@ fn what_validation_rejects_in_llvm_22_also_runs_wrongly() {
         let said = build.ralab(&["cc", "-O2", "-c", &source]).output().unwrap().stderr;
         let said = String::from_utf8_lossy(&said);
         assert!(said.contains(&format!("`f` is wrong after {pass}")), "{said}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn what_validation_rejects_in_llvms_coalescer_also_runs_wrongly() {
+    let cases = [
+        ("armv7", "-mattr=+neon", "arm-undef-copy-of-a-live-lane"),
+        ("riscv64", "-mattr=+d,+v", "riscv-identity-copy-of-a-lane"),
+    ];
+    for (target, features, name) in cases {
+        let build = Build::new(target, &[]).with("--validate");
+        let case = dataset(&format!("cases/llc-22/{name}.mir"));
+        let flags =
+            [features, "-start-before=register-coalescer", "-filetype=obj", &case, "-o=f.o"];
+        let printed = |joining: &str| {
+            succeed(tool("llc").current_dir(&build.folder).args(flags).arg(joining));
+            build.output(build.clang(&dataset("cases/llc-22/copies-eight-bytes.c")).arg("f.o"))
+        };
+        assert_eq!(printed("-join-liveintervals=false"), "7\n");
+        assert_ne!(printed("-join-liveintervals=true"), "7\n");
+        let said = build.ralab(&["llc"]).args(flags).output().unwrap().stderr;
+        let said = String::from_utf8_lossy(&said);
+        assert!(said.contains("`f` is wrong after register-coalescer"), "{said}");
     }
 }

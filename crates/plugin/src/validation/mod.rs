@@ -162,7 +162,7 @@ impl Validator<'_> {
                 };
                 let after = self.last.as_ref().map_err(unsupported)?;
                 match step {
-                    Some(_) => judge(before.as_ref().map_err(unsupported)?, after, &aliasing),
+                    Some(_) => judge(before.map_err(|it| unsupported(&it))?, after, &aliasing),
                     None => Ok(()),
                 }
             })
@@ -222,8 +222,11 @@ impl Validator<'_> {
     }
 }
 
-fn judge(before: &Function, after: &Function, aliasing: &Aliasing) -> Result<(), Failure> {
-    match ralab_check::check_with(before, after, aliasing) {
+fn judge(mut before: Function, after: &Function, aliasing: &Aliasing) -> Result<(), Failure> {
+    // An allocator starts by asking the target for the reserved registers afresh. On AMDGCN that
+    // frees those which were withheld from the round before.
+    before.machine = after.machine;
+    match ralab_check::check_with(&before, after, aliasing) {
         Verdict::Right => Ok(()),
         Verdict::Wrong(diagnosis) => Err(Failure::new(Status::Wrong, diagnosis)),
         Verdict::Undecided(reason) => Err(Failure::new(Status::Undecided, reason)),
