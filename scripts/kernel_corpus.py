@@ -89,12 +89,18 @@ def compile_source(root: Path, group: Group, source: str, processor: str) -> byt
     )
 
 
+def digest(recipe: object) -> str:
+    """Part of a name, so that nothing is reused once what it was made from has changed."""
+    return hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]
+
+
 def modules(folder: Path, processor: str, pattern: str) -> list[Path]:
     """The modules whose `group/source` matches `pattern`. Each is built under `folder` once."""
     text = (CORPUS / "corpus.toml").read_bytes()
     corpus = tomllib.loads(text.decode())
+    folder = folder.resolve() / digest(corpus["packages"])
     folder.mkdir(parents=True, exist_ok=True)
-    root = folder.resolve() / "packages"
+    root = folder / "packages"
     if not root.exists():
         unpack(corpus["packages"], root)
     paths = []
@@ -102,7 +108,9 @@ def modules(folder: Path, processor: str, pattern: str) -> list[Path]:
         group = Group(**keys)
         for source in group.sources.split():
             if Path(name, source).match(pattern):
-                path = folder / processor / name / f"{source}.bc"
+                own = "" if group.folder else (CORPUS / f"{source}.cl").read_text()
+                recipe = digest([group.folder, group.flags, group.kernels, own])
+                path = folder / processor / name / f"{source}-{recipe}.bc"
                 if not path.exists():
                     write(path, compile_source(root, group, source, processor))
                 paths.append(path)

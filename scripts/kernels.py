@@ -94,16 +94,19 @@ def spill_code(line: Line, kinds: list[str]) -> float:
     return float(sum(line["kernel"][kind] for kind in kinds))
 
 
-def ratio(pairs: list[Pair], measure: Callable[[Line], float]) -> str:
+def ratios(
+    name: str, pairs: list[Pair], measure: Callable[[Line], float]
+) -> dict[str, str]:
     """The geometric mean over kernels, each side plus 1, and the ratio of the totals."""
+    rows = [f"{name}, per kernel", f"{name}, in total"]
     values = [(measure(pair.ours), measure(pair.llvm)) for pair in pairs]
     if not any(llvm for _, llvm in values):
-        return "-"
+        return dict.fromkeys(rows, "-")
     mean = 1.0
     for ours, llvm in values:
         mean *= ((ours + 1) / (llvm + 1)) ** (1 / len(values))
     total = sum(ours for ours, _ in values) / sum(llvm for _, llvm in values)
-    return f"{mean:.3f} / {total:.3f}"
+    return dict(zip(rows, [f"{mean:.3f}", f"{total:.3f}"], strict=True))
 
 
 def figures(llvm: list[Line], ours: list[Line]) -> dict[str, object]:
@@ -127,17 +130,16 @@ def figures(llvm: list[Line], ours: list[Line]) -> dict[str, object]:
         "Weighted instructions where it is higher, at worst": (
             f"{max(growth):.3f}" if growth else "-"
         ),
-        "Weighted instructions": ratio(pairs, lambda it: it["w_instructions"]),
-        "Weighted moves": ratio(pairs, lambda it: it["w_moves"]),
-        "Kernels in which LLVM spills vectors; scalars": f"{len(vector)}; {len(scalar)}",
-        "Scratch bytes, where it spills vectors": ratio(
-            vector, lambda it: it["llc"]["scratch_bytes"]
+        **ratios("Weighted instructions", pairs, lambda it: it["w_instructions"]),
+        **ratios("Weighted moves", pairs, lambda it: it["w_moves"]),
+        "Kernels in which LLVM spills vectors": len(vector),
+        **ratios("Their scratch bytes", vector, lambda it: it["llc"]["scratch_bytes"]),
+        "Kernels in which LLVM spills vectors or scalars": len(spilling),
+        **ratios(
+            "Their weighted spill code",
+            spilling,
+            lambda it: spill_code(it, VECTOR_SPILLS + SCALAR_SPILLS),
         ),
-        "Weighted spill code, where it spills": ratio(
-            spilling, lambda it: spill_code(it, VECTOR_SPILLS + SCALAR_SPILLS)
-        ),
-        "The same, of vectors": ratio(vector, lambda it: spill_code(it, VECTOR_SPILLS)),
-        "The same, of scalars": ratio(scalar, lambda it: spill_code(it, SCALAR_SPILLS)),
         "Kernels in which only ralab spills vectors": sum(
             spill_code(it.ours, VECTOR_SPILLS) > 0 for it in pairs if it not in vector
         ),

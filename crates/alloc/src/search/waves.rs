@@ -113,6 +113,7 @@ impl<'a> Searcher<'a> {
         let Standing { waves: reached, work, .. } = self.climb().best;
         // A kernel that spills is at its limit, and only its cost is left to lower.
         if work.scratch > 0.0 {
+            self.start(empty, &Packing::find(empty, &DefaultPolicy, PACKING_ROUNDS))?;
             return Ok(empty.clone());
         }
         self.climb().terms = Some(work);

@@ -21,6 +21,27 @@ use crate::{AllocError, Assignment, Problem, Span, Value};
 /// after a call still has a link to the call's landing pad, where it has no value to lose.
 const NO_STORE: f64 = 1e30;
 
+/// Where stores go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stores {
+    AfterDefinitions,
+    /// At the first of the places where they cost least.
+    Early,
+    /// At the last of them. Slots are then held for less time and more are shared, which matters
+    /// on a GPU, where every thread has the frame.
+    Late,
+}
+
+impl Stores {
+    fn of(problem: &Problem<'_>) -> Stores {
+        match (problem.options().place_spills, problem.target().gpu()) {
+            (false, _) => Stores::AfterDefinitions,
+            (true, None) => Stores::Early,
+            (true, Some(_)) => Stores::Late,
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Planner {
     pub plan: Plan,
@@ -44,8 +65,7 @@ impl Planner {
             let users = placed.slot_users(part.lanes);
             let mut stores = vec![false; placed.web.links.len()];
             if !value.is_rematerialisable() && users.contains(&true) {
-                stores =
-                    self.place_stores(&placed, part.lanes, &users, problem.options().place_spills);
+                stores = self.place_stores(&placed, part.lanes, &users, Stores::of(problem));
                 self.request_slot(problem, &placed, part, users, &stores)?;
             }
             let needed = placed.needed(part.lanes, &stores);
@@ -73,7 +93,7 @@ impl Planner {
         placed: &Placed<'_>,
         lanes: Lanes,
         users: &[bool],
-        by_frequency: bool,
+        timing: Stores,
     ) -> Vec<bool> {
         let web = &placed.web;
         // Nothing can be stored from memory, so the slot is up to date all the way to its users.
@@ -83,14 +103,18 @@ impl Planner {
         });
         // Only the sites that a definition reaches can be dirty, so only they get a node.
         self.graph.clear();
-        let mut nodes: Vec<Node> = vec![MinCut::SINK; web.sites.len()];
+        // Of equal cuts the solver finds the one nearest to its source.
+        let is_late = timing == Stores::Late;
+        let [dirty, clean] =
+            if is_late { [MinCut::SINK, MinCut::SOURCE] } else { [MinCut::SOURCE, MinCut::SINK] };
+        let mut nodes: Vec<Node> = vec![clean; web.sites.len()];
         let mut reached = Vec::new();
         for &at in &web.operands {
             let occurrence = web.sites[at].occurrence;
             let is_written = occurrence
                 .is_some_and(|it| it.writes.overlaps(lanes) && it.folding != Folding::DeadDef);
             if is_written && placed.registers[at].is_some() && !users[at] {
-                nodes[at] = MinCut::SOURCE;
+                nodes[at] = dirty;
                 reached.push(at);
             }
         }
@@ -99,25 +123,26 @@ impl Planner {
             next += 1;
             for link in web.links[web.leaving(site)].iter().filter(|it| it.lanes.overlaps(lanes)) {
                 let to = link.to as usize;
-                if nodes[to] == MinCut::SINK && !is_clean[to] {
+                if nodes[to] == clean && !is_clean[to] {
                     nodes[to] = self.graph.add_nodes(1);
                     reached.push(to);
                 }
                 let cost = match link.place.and(placed.registers[site]) {
                     None => NO_STORE,
+                    Some(_) if timing == Stores::AfterDefinitions => 0.0,
                     // Of equally dear cuts, take the one with the fewest stores.
-                    Some(_) if by_frequency => {
+                    Some(_) => {
                         let store = placed.value.prices().spill.at(link.frequency);
                         store + link.jump_cost + 1e-4 * link.frequency.sqrt()
                     }
-                    Some(_) => 0.0,
                 };
-                self.graph.connect(nodes[site], nodes[to], cost, 0.0);
+                let [forward, backward] = if is_late { [0.0, cost] } else { [cost, 0.0] };
+                self.graph.connect(nodes[site], nodes[to], forward, backward);
             }
         }
         self.graph.solve();
         let mut stores = vec![false; web.links.len()];
-        let is_dirty = |site: usize| self.graph.is_source_side(nodes[site]);
+        let is_dirty = |site: usize| self.graph.is_source_side(nodes[site]) != is_late;
         for at in reached.into_iter().filter(|&it| is_dirty(it)).flat_map(|it| web.leaving(it)) {
             stores[at] =
                 web.links[at].lanes.overlaps(lanes) && !is_dirty(web.links[at].to as usize);
