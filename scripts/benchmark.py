@@ -311,6 +311,23 @@ def coalescer_growth(bench: Bench, name: str) -> list[str]:
     ]
 
 
+def import_growth(bench: Bench) -> list[str]:
+    def command(functions: int) -> list[object]:
+        source = bench.folder / f"small-{functions}.c"
+        body = "int f{0}(int a, int b) {{ return a * {0} + (b ^ {0}); }}\n"
+        source.write_text("".join(map(body.format, range(functions))))
+        # A run that finds its result in the cache would measure nothing.
+        fresh = ["sh", "-c", 'RALAB_CACHE=$(mktemp -d -p "$0") exec "$@"', bench.folder]
+        return [*fresh, bench.ralab, "import", source, "-o", source.with_suffix(".mir")]
+
+    runs = bench.duets(command(12_000), command(1_200))
+    return [
+        "`ralab import`",
+        rise(runs, lambda it: it.cpu_seconds, "{:.2f} s"),
+        rise(runs, lambda it: it.megabytes, "{:.0f} MB"),
+    ]
+
+
 def growth(bench: Bench) -> None:
     header = ["10,000 to 100,000 instructions", "Pipeline", "Checker", "Peak memory"]
     table(header, (growth_of(bench, shape) for shape in SHAPES))
@@ -318,6 +335,7 @@ def growth(bench: Bench) -> None:
     table(
         ["Coalescer", "`phi-chain`"], (coalescer_growth(bench, name) for name in names)
     )
+    table(["1,200 to 12,000 functions", "Time", "Peak memory"], [import_growth(bench)])
 
 
 def main() -> None:

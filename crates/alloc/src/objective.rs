@@ -1,7 +1,10 @@
 //! What `split` and `search` aim at.
 
-use ralab_cost::{Aim, CostModel, Emphasis, GpuModel, MachineModel, RegAllocScore};
+use ralab_cost::{Aim, CostModel, Emphasis, GpuModel, MachineModel, RegAllocScore, Total};
+use ralab_live::{CfgInfo, FlowCache};
 use ralab_mir::Function;
+
+use crate::frame::save_point;
 
 /// What an allocator lowers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +28,13 @@ pub enum Objective {
 }
 
 impl Objective {
+    /// What an allocated function costs in this objective's model, whoever has allocated it.
+    #[doc(hidden)]
+    pub fn price(self, function: &Function) -> f64 {
+        let model = self.model(function, Emphasis::default());
+        total(model.as_ref(), function, &FlowCache::default().get(function)).all
+    }
+
     pub(crate) fn is_occupancy(self, function: &Function) -> bool {
         matches!(self, Objective::Occupancy | Objective::Auto) && function.target().gpu().is_some()
     }
@@ -41,6 +51,14 @@ impl Objective {
         };
         Box::new(MachineModel::new(function, aim, emphasis))
     }
+}
+
+/// Prices allocated code whole, with its prologue where the model expects it.
+pub(crate) fn total(model: &dyn CostModel, function: &Function, flow: &CfgInfo) -> Total {
+    let frequencies = flow.frequencies(function);
+    let save = model.follows_shrink_wrapping().then(|| save_point(function, flow));
+    let prologue = save.flatten().map_or(1.0, |block| frequencies.block(block));
+    Total::of(model, function, |block| frequencies.block(block), prologue)
 }
 
 impl std::str::FromStr for Objective {

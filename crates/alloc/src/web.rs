@@ -79,6 +79,13 @@ pub(crate) struct Site<'a> {
     pub is_solid: bool,
 }
 
+impl<'a> Site<'a> {
+    /// Its operand, if that must be in a register.
+    pub fn need(&self) -> Option<&'a Occurrence> {
+        self.occurrence.filter(|it| it.needs_register())
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Link {
     pub from: u32,

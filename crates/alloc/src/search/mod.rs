@@ -10,18 +10,18 @@
 mod moves;
 mod waves;
 
-use ralab_cost::{CostModel, Emphasis, Total};
+use ralab_cost::{CostModel, Emphasis};
 use ralab_mir::{EntityRef, Function, RegOperand, VReg};
 use ralab_target::{Bank, PReg};
 
 use self::moves::LocalSearch;
 use self::waves::Climb;
-use crate::frame::{self, Frame};
+use crate::frame::Frame;
 use crate::occupancy::Steps;
 use crate::split::{self, LEAST_GAIN, PricedAssignment, Splitter, Tuning};
 use crate::{
     AllocError, Allocator, Assignment, DefaultPolicy, Objective, Policy, Problem, Report, Value,
-    rewriter, spiller,
+    objective, rewriter, spiller,
 };
 
 /// Our slower and better allocator.
@@ -141,10 +141,7 @@ impl<'a> Searcher<'a> {
         // The rewriter may have split edges.
         let flow = self.problem.cache.clone().get(&function);
         let frequencies = flow.frequencies(&function);
-        let model = self.problem.model.as_ref();
-        let save = model.follows_shrink_wrapping().then(|| frame::save_point(&function, &flow));
-        let prologue = save.flatten().map_or(1.0, |block| frequencies.block(block));
-        let total = Total::of(model, &function, |block| frequencies.block(block), prologue);
+        let total = objective::total(self.problem.model.as_ref(), &function, &flow);
         let score = match (self.objective, &mut self.climb) {
             (_, Some(climb)) => {
                 let to_beat = self.best.as_ref().map(|best| best.score);

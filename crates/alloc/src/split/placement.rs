@@ -255,9 +255,8 @@ impl<'a> Placement<'a> {
 
     /// The sites that could go from a register to memory.
     pub fn spillable_sites(&self) -> Vec<usize> {
-        let can_go = |site: &Site<'_>| !site.occurrence.is_some_and(|it| it.needs_register());
         (0..self.labels.len())
-            .filter(|&at| self.labels[at].is_some() && can_go(&self.web.sites[at]))
+            .filter(|&at| self.labels[at].is_some() && self.web.sites[at].need().is_none())
             .collect()
     }
 
@@ -266,8 +265,7 @@ impl<'a> Placement<'a> {
     pub(super) fn waive_needs(&mut self, cost: impl Fn(&Occurrence) -> Option<f64>) -> Vec<usize> {
         let mut waived = Vec::new();
         for &site in self.web.operands.iter().filter(|&&site| self.labels[site].is_some()) {
-            let need = self.web.sites[site].occurrence.filter(|it| it.needs_register());
-            if let Some(cost) = need.and_then(&cost) {
+            if let Some(cost) = self.web.sites[site].need().and_then(&cost) {
                 Rc::make_mut(&mut self.memory_costs)[site] = cost;
                 waived.push(site);
             }
@@ -277,9 +275,8 @@ impl<'a> Placement<'a> {
 
     /// Whether every operand that needs a register has one.
     pub(super) fn meets_needs(&self) -> bool {
-        let needs =
-            |site: usize| self.web.sites[site].occurrence.is_some_and(|it| it.needs_register());
-        self.web.operands.iter().all(|&site| self.labels[site].is_some() || !needs(site))
+        let mut operands = self.web.operands.iter();
+        operands.all(|&site| self.labels[site].is_some() || self.web.sites[site].need().is_none())
     }
 
     fn cost_without_stores(&self) -> f64 {

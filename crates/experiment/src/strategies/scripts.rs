@@ -10,7 +10,7 @@ use crate::{Kind, Parameters, Strategy};
 
 pub(super) fn register(table: &mut Table) {
     table.add(Kind::Coalescer, "python", "Asks a script that lives for the whole run", python);
-    table.add(Kind::Coalescer, "external", "Starts a program for each function", external);
+    table.add(Kind::Coalescer, "external", External::SUMMARY, external);
     table.unlist(Kind::Coalescer, "python");
     table.unlist(Kind::Coalescer, "external");
 }
