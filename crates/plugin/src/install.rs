@@ -11,11 +11,13 @@ const SOURCES: &[(&str, &str)] = &sources![
     "answer.h",
     "describe.h",
     "edit.h",
+    "numbering.h",
     "order.h",
     "round.h",
     "server.h",
     "session.h",
-    "undefined.h", "validate.h",
+    "undefined.h",
+    "validate.h",
     "wire.h"
 ];
 

@@ -34,6 +34,8 @@ pub(super) struct Decoder<'a, 'f> {
     pub earlier: Option<&'a Program<'a>>,
     /// Whether a later version is to be held against this one.
     is_model: bool,
+    /// Whether the earliest version has no virtual register.
+    pub starts_allocated: bool,
     /// Scratch space.
     pub origins: Vec<Origin>,
     /// The branch of this block that is decoded as its inverse.
@@ -92,12 +94,15 @@ impl<'f> Program<'f> {
             head_steps: SecondaryMap::new(),
         };
         let literals = Literals::new(function, &program.slots);
+        let first = earlier.map_or(function, |it| it.function);
+        let mut operands = first.code().flat_map(|(_, inst)| first[inst].regs());
         let mut decoder = Decoder {
             program,
             function,
             literals,
             earlier,
             is_model,
+            starts_allocated: operands.all(|it| it.vreg().is_none()),
             origins: Vec::new(),
             inverse: None,
         };

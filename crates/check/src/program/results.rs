@@ -74,21 +74,19 @@ impl Decoder<'_, '_> {
             None if is_move(target, opcode, terms) => 1,
             None => {
                 let data = &self.function[inst];
-                copied_operand(target, data).filter(|&source| self.is_settled(data, source))?
+                copied_operand(target, data).filter(|_| self.is_settled(data))?
             }
         };
         let Term::Input(input) = terms.get(moved)? else { return None };
         Some(&self.program.sources[input.lanes.range()])
     }
 
-    /// An instruction may be a move only because it names one register twice. Coalescing and
-    /// allocation can bring that about, so it counts only if the earlier function is past them.
-    fn is_settled(&self, data: &InstData, source: usize) -> bool {
-        let Some(source) = data.operands[source].as_reg() else { return true };
-        let is_repeated =
-            data.regs().filter(|it| !it.is_def() && it.same_place(source)).count() > 1;
-        !is_repeated
-            || source.preg().is_some() && self.earlier.is_none_or(|it| !it.places.has_vregs())
+    /// One with two inputs is a move only because of which registers they are: the same one twice, or
+    /// a zero register. Coalescing and allocation can bring that about, so it counts only if the
+    /// earlier function is past them.
+    fn is_settled(&self, data: &InstData) -> bool {
+        let inputs = data.regs().filter(|it| !it.is_def() && !it.is_implicit());
+        self.starts_allocated || inputs.count() < 2
     }
 
     fn result_lanes(&self, op: Op, signature: &OpcodeData, at: usize, widths: &[u32]) -> Sources {

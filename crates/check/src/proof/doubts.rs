@@ -5,7 +5,7 @@
 //! So a failure counts as a fault only if all the values in it come from instructions that the
 //! earlier function has too, in the same block and the same order of memory accesses.
 
-use ralab_mir::{Function, InstData, MemoryFlags, Operand, Stage};
+use ralab_mir::{Function, InstData, MemoryFlags, Operand, RegFlags, Stage};
 use ralab_target::{Opcode, Target, VectorNeeds, VectorRole};
 use rustc_hash::FxHashSet;
 
@@ -15,7 +15,7 @@ use super::shapes::Shapes;
 use super::value::{Origin, Symbolic};
 use super::{AFTER, BEFORE, operations};
 use crate::aliasing::Conflict;
-use crate::program::{Fingerprint, Op, Operation, Program, Source};
+use crate::program::{Fingerprint, Op, Operation, Program, Source, copied_operand};
 use crate::verdict::NEEDS_ALIASING;
 use crate::{Diagnosis, Site, Verdict};
 
@@ -327,11 +327,11 @@ fn reads_first_element(target: &Target, opcode: Opcode) -> bool {
     matches!(role, Some(VectorRole::User(wishes)) if wishes.needs == VectorNeeds::Width)
 }
 
-/// RISC-V's `FSGNJ` is a copy if it names one register twice, and the spiller treats it as one.
+/// Whether LLVM's spiller would take an instruction for a copy. It ignores `undef`.
 fn looks_like_a_copy(target: &Target, data: &InstData) -> bool {
-    let inputs: Vec<_> = data.regs().filter(|it| !it.is_def() && !it.is_implicit()).collect();
-    matches!(inputs[..], [a, b] if a.same_place(b))
-        && target.replacements(data.opcode).iter().any(|it| it.old.opcode == Opcode::COPY)
+    let mut data = data.clone();
+    data.regs_mut().for_each(|operand| operand.flags -= RegFlags::UNDEF);
+    copied_operand(target, &data).is_some()
 }
 
 fn symbols<'f>(function: &'f Function, data: &'f InstData) -> impl Iterator<Item = &'f str> {

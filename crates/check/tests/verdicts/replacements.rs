@@ -65,7 +65,19 @@ fn the_machines_own_moves_are_copies() {
 }
 
 #[test]
-fn so_is_a_float_that_takes_its_own_sign() {
+fn an_or_stays_the_same_instruction_when_the_zero_register_is_joined_into_it() {
+    for inputs in ["$wzr, %0", "%0, $w1", "%0, %0"] {
+        let before = format!(
+            "%0:gpr32 = COPY $wzr ;; $w0 = ORRWrs {inputs}, 0 ;; RET_ReallyLR implicit $w0"
+        );
+        let joined = inputs.replace("%0", "$wzr");
+        let after = format!("$w0 = ORRWrs {joined}, 0 ;; RET_ReallyLR implicit $w0");
+        assert_right(AARCH64, &before, &after);
+    }
+}
+
+#[test]
+fn a_float_that_takes_its_own_sign_is_a_copy() {
     let before = "$f10_f = FSGNJ_S $f11_f, $f11_f ;; FSW $f10_f, $x10, 0 ;; PseudoRET";
     let after = "FSW $f11_f, $x10, 0 ;; PseudoRET";
     assert_right(RISCV, before, after);

@@ -86,3 +86,12 @@ fn every_coalescer_goes_with_every_allocator() {
     let faults: Vec<_> = seeds.into_par_iter().flat_map(|seed| faults(seed, &registry)).collect();
     assert!(faults.is_empty(), "{} faults:\n{}", faults.len(), faults.join("\n"));
 }
+
+/// On AMDGCN with six registers, after `copy-prop`.
+#[test]
+fn functions_that_once_got_too_few_registers_fit() {
+    let registry = Registry::builtin();
+    for seed in [4001, 7643, 9143] {
+        assert_eq!(faults(seed, &registry), Vec::<String>::new());
+    }
+}
