@@ -83,7 +83,8 @@ fn compare_as_written(before: &Function, after: &Function, seed: u64) -> Option<
     let mut events = &first.events[..];
     if first_end == End::Limit {
         // The two runs may have been cut off at different stores.
-        events = &events[..events.iter().rposition(|it| !is_movable(&earlier, it)).unwrap_or(0)];
+        let last_fixed = events.iter().rposition(|it| !is_movable(&earlier, it));
+        events = &events[..last_fixed.map_or(0, |at| at + 1)];
     }
     for (at, expected) in events.iter().enumerate() {
         if is_movable(&earlier, expected) {

@@ -159,3 +159,9 @@ fn a_value_may_be_recomputed_below_a_join_of_its_own_copies() {
     let other_input = edit(before, "%copy:gpr64sp = COPY %field\n", "%copy:gpr64sp = COPY %base\n");
     assert_wrong(AARCH64, &other_input, after, "wrong value in $x0");
 }
+
+#[test]
+fn the_interpreter_compares_the_last_event_before_an_endless_loop() {
+    let before = "INLINEASM &\"\", 1, implicit $x0 ;; bb.1: ;; B %bb.1";
+    assert!(runs_differ(AARCH64, before, &format!("$x0 = COPY $x1 ;; {before}")));
+}
