@@ -1,7 +1,7 @@
 //! Faults in a function that is yet to be allocated: code that a compiler would not make, and that
 //! the strategies are not built for. One of these may explain a verdict, but never changes it.
 
-use ralab_mir::{Block, BlockFlags, Function, Inst, RegOperand};
+use ralab_mir::{Block, BlockFlags, Function, Inst, Reg, RegOperand};
 use ralab_target::{Opcode, OpcodeFlags};
 
 use crate::flow::{Exit, ExitKind, Exits, exits, is_direct_branch};
@@ -16,6 +16,8 @@ pub fn input_fault(function: &Function) -> Option<Diagnosis> {
         let insts = &function[block].insts;
         let of_inst = |(position, &inst): (usize, &Inst)| {
             uneven_copy(function, inst)
+                .or_else(|| unencodable_copy(function, inst))
+                .or_else(|| virtual_argument(function, inst))
                 .or_else(|| unset_input(function, block, position))
                 .or_else(|| missing_operand(function, inst))
                 .or_else(|| stray_exit(function, block, position, &exits[block]))
@@ -45,6 +47,33 @@ fn uneven_copy(function: &Function, inst: Inst) -> Option<String> {
     let is_alias = !sources.contains(&reg) && sources.iter().any(|&it| target.overlap(it, reg));
     let summary = || format!("{} differs in width from its source", function.display_reg(reg));
     (from.vreg().is_some() && (is_wider || is_alias)).then(summary)
+}
+
+/// A copy between a physical register and a class with some register that cannot take part in it.
+fn unencodable_copy(function: &Function, inst: Inst) -> Option<String> {
+    let ((to, from), target) = (function[inst].as_copy()?, function.target());
+    let choices = |operand: &RegOperand| match operand.reg {
+        Reg::Physical(reg) => vec![reg],
+        Reg::Virtual(vreg) => {
+            let class = function[vreg].class;
+            let registers = function.machine.order(class).iter();
+            registers.filter_map(|&it| target.subregister(class, it, operand.subreg)).collect()
+        }
+    };
+    to.preg().or(from.preg())?;
+    let sources = choices(&from);
+    let mut pairs = choices(&to).into_iter().flat_map(|to| sources.iter().map(move |&it| [to, it]));
+    let [to, from] = pairs.find(|&[to, from]| !target.can_copy(to, from))?;
+    let [to, from] = [to, from].map(|it| function.display_reg(it));
+    Some(format!("its class allows {to} = COPY {from}, which has no encoding"))
+}
+
+/// An implicit virtual register on a call or a return, where a convention would fix the register.
+fn virtual_argument(function: &Function, inst: Inst) -> Option<String> {
+    let passes_values = function.flags(inst).intersects(OpcodeFlags::CALL | OpcodeFlags::RETURN);
+    let mut implicit = function[inst].regs().filter(|it| passes_values && it.is_implicit());
+    let vreg = implicit.find_map(RegOperand::vreg)?;
+    Some(format!("{} is passed in no fixed register", function.display_reg(vreg)))
 }
 
 /// A read of a physical register that its block neither lists nor has written.

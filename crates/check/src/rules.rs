@@ -281,10 +281,12 @@ impl<'a> Rules<'a> {
             || *self.parts_fit.entry((class, operand.subreg, wanted)).or_insert_with(|| {
                 let registers = target.class(class).registers.iter();
                 let mut parts = registers.map(|&it| target.subregister(class, it, operand.subreg));
-                // Two registers may have the same units, as RISC-V's `$v8m2` and `$v8_v9` do.
+                // Two registers may have the same units, as RISC-V's `$v8m2` and `$v8_v9` do, and
+                // a part is found by its units.
                 let has_twin = |part| {
                     let mut members = target.class(wanted).registers.iter();
-                    members.any(|&it| target.units(it) == target.units(part))
+                    !operand.subreg.is_whole()
+                        && members.any(|&it| target.units(it) == target.units(part))
                 };
                 parts
                     .all(|part| part.is_some_and(|it| target.class_has(wanted, it) || has_twin(it)))

@@ -59,7 +59,7 @@ fn candidate(function: &Function, value: Value<'_>) -> Option<(Inst, [VReg; 2])>
     if !is_cheap || value.is_tuple() || !write.reads.is_empty() || function.has_effects(def) {
         return None;
     }
-    if function.is_annotated(def) {
+    if write.is_shared || function.is_annotated(def) {
         return None;
     }
     // Each thread of a GPU computes from its own registers, whichever others are on.

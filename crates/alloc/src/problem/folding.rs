@@ -118,9 +118,9 @@ pub(super) fn find(
     let parts = Part::all_of(function, vreg, occurrences);
     for occurrence in occurrences {
         let data = &function[occurrence.inst];
-        // The terminators of a block share their occurrences, so none can be changed alone.
+        // Instructions that share an occurrence cannot be changed alone, and terminators always may.
         let flags = function.flags(occurrence.inst);
-        let is_alone = !flags.contains(OpcodeFlags::TERMINATOR);
+        let is_alone = !occurrence.is_shared && !flags.contains(OpcodeFlags::TERMINATOR);
         // No spill form or definition is known to suit the class that such a partner ends in.
         let has_later_partner = matches!(occurrence.copied_with(), Some(Reg::Virtual(other))
             if !options.allocates(function[other].class));
@@ -155,7 +155,7 @@ fn find_remat(
     let mut writes = occurrences.iter().filter(|it| !it.writes.is_empty());
     let (write, None) = (writes.next()?, writes.next()) else { return None };
     let (def, data) = (write.inst, &function[write.inst]);
-    if function.is_annotated(def) {
+    if write.is_shared || function.is_annotated(def) {
         return None;
     }
     let is_constant = |input: RegOperand| input.preg().is_some_and(|reg| target.is_constant(reg));

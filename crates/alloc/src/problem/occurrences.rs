@@ -44,6 +44,7 @@ impl ValueBuilder<'_> {
             folding: Folding::None,
             partner: None,
             other_fold: None,
+            is_shared: false,
         };
         // A result stays where it is until there is room for a spill.
         let written = Span::new(access.written_at, zone.end);
@@ -60,11 +61,13 @@ impl ValueBuilder<'_> {
         };
         for occurrence in read.into_iter().chain(write) {
             match occurrences[first..].last_mut() {
-                // Terminators have no boundary between them, so their needs become one.
+                // Terminators have no boundary between them, and neither has a GPU's masked code. So
+                // their needs become one.
                 Some(last) if last.span.overlaps(occurrence.span) => {
                     last.span = last.span.hull(occurrence.span);
                     last.reads |= occurrence.reads - last.writes;
                     last.writes |= occurrence.writes;
+                    last.is_shared |= last.inst != occurrence.inst;
                 }
                 _ => {
                     let partner = self.partner(vreg, value, &occurrence);

@@ -53,6 +53,8 @@ pub struct Occurrence {
     pub(crate) partner: Option<Partner>,
     /// If it can be folded, another value of the instruction that can. Only one of them may be.
     pub(crate) other_fold: Option<VReg>,
+    /// Whether it stands for later instructions too, which follow with no room for code between.
+    pub(crate) is_shared: bool,
 }
 
 /// An operand that should be in the same register: the other side of a copy, which then vanishes,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ralab_target::{Lanes, PReg};
 
 use crate::web::{Link, Site, Web};
-use crate::{Assignment, Span, Value};
+use crate::{AllocError, Assignment, Span, Value};
 
 pub(super) struct Placed<'a> {
     pub value: Value<'a>,
@@ -19,7 +19,10 @@ pub(super) struct Placed<'a> {
 impl<'a> Placed<'a> {
     /// Reads a value's places from the assignment. Where it would have to enter a register at a
     /// link that can take no code, it stays in memory up to the next boundary.
-    pub fn settle(assignment: &mut Assignment<'a>, value: Value<'a>) -> Placed<'a> {
+    pub fn settle(
+        assignment: &mut Assignment<'a>,
+        value: Value<'a>,
+    ) -> Result<Placed<'a>, AllocError> {
         let (problem, vreg) = (assignment.problem(), value.vreg());
         loop {
             let placed = Placed::read(assignment, value);
@@ -29,14 +32,21 @@ impl<'a> Placed<'a> {
             };
             let mut impossible = placed.web.links.iter().filter(is_impossible).peekable();
             if impossible.peek().is_none() {
-                return placed;
+                return Ok(placed);
             }
             for link in impossible {
                 let start = placed.web.sites[link.to as usize].span.start;
                 let boundary = problem.timeline().boundary_after(start.next());
                 let next = value.occurrences_in(Span::new(start, boundary)).first();
                 let end = next.map_or(boundary, |it| it.span.start);
-                assert!(end > start, "{vreg} cannot reach its operand at {start:?}");
+                if let Some(operand) = next.filter(|_| end <= start) {
+                    let function = problem.function();
+                    let (name, inst) =
+                        (function.display_reg(vreg), function.display_inst(operand.inst));
+                    return Err(AllocError::Unsupported(format!(
+                        "{name} must be moved or reloaded for `{inst}`, and no code can go there"
+                    )));
+                }
                 assignment.release(vreg, Span::new(start, end));
             }
         }

@@ -57,7 +57,7 @@ impl Planner {
         value: Value<'a>,
     ) -> Result<(), AllocError> {
         let problem = assignment.problem();
-        let placed = Placed::settle(assignment, value);
+        let placed = Placed::settle(assignment, value)?;
         let mut is_needed = vec![false; placed.web.sites.len()];
         // A constant is rematerialised whole, however it is read.
         let dividers = if value.is_rematerialisable() { &[] } else { value.occurrences() };

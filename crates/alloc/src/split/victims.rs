@@ -10,6 +10,7 @@ use super::availability::Availability;
 use super::placement::Placement;
 use super::priced::PricedAssignment;
 use super::splitter::Splitter;
+use crate::points::overlapping;
 use crate::{Assignment, Occurrence, Span, Value};
 
 /// For the victims seen so far, what it costs to give each another register whole, if one is free.
@@ -62,8 +63,9 @@ impl Reassignments {
             let needs = problem.value(victim).occurrences_in(span).iter();
             let needs = needs.filter(|it| it.needs_register());
             let is_in_the_way = |it: &&Occurrence| {
-                let held = assignment.register_at(victim, it.span.start);
-                held.is_some_and(|held| problem.target().overlap(held, reg))
+                // An occurrence among terminators may start before the value is live.
+                let pieces = overlapping(assignment.pieces(victim), it.span, |piece| piece.span);
+                pieces.iter().any(|piece| problem.target().overlap(piece.reg, reg))
             };
             let can_spill = needs
                 .filter(is_in_the_way)

@@ -73,12 +73,14 @@ enum Outcome {
     Faulty(&'static str),
     /// It has this fault, but today's allocation happens not to be hurt by it.
     RightDespite(&'static str),
+    /// It is well formed, but has no allocation.
+    Unsupported(&'static str),
     Right,
 }
 
 #[test]
 fn mutants_that_once_broke_the_pipeline_do_not() {
-    use Outcome::{Faulty, Refused, Right, RightDespite};
+    use Outcome::{Faulty, Refused, Right, RightDespite, Unsupported};
     let registry = Registry::builtin();
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../datasets/cases/spoilt");
     let cases = [
@@ -95,6 +97,13 @@ fn mutants_that_once_broke_the_pipeline_do_not() {
         ),
         ("unmarked-asm-goto-target", Some(8), Faulty("its target is not marked")),
         ("uneven-copy", None, RightDespite("differs in width from its source")),
+        ("high-byte-copy", None, Faulty("which has no encoding")),
+        ("twin-class", None, RightDespite("is not in the class vrn2m1")),
+        ("virtual-result", Some(8), Faulty("is passed in no fixed register")),
+        ("constant-under-a-mask", None, Right),
+        ("copy-under-a-mask", Some(8), Faulty("$exec differs in width")),
+        ("victim-under-a-mask", Some(8), Faulty("$exec is not in the class")),
+        ("reload-under-a-mask", Some(8), Unsupported("no code can go there")),
         ("sound", Some(8), Right),
     ];
     assert_eq!(std::fs::read_dir(folder).unwrap().count(), cases.len());
@@ -111,6 +120,9 @@ fn mutants_that_once_broke_the_pipeline_do_not() {
                 let module = read(&text, &ReadOptions::default()).unwrap();
                 ralab_check::input_fault(&module.functions[0])
                     .is_some_and(|it| it.to_string().contains(words))
+            }
+            (Unsupported(words), Ok(Some(failure))) => {
+                failure.status == Status::Unsupported && failure.detail.contains(words)
             }
             (Right, Ok(None)) => true,
             _ => false,
