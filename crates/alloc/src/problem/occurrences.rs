@@ -59,21 +59,24 @@ impl ValueBuilder<'_> {
                 ((!no_reads).then_some(plain), Some(write))
             }
         };
-        for occurrence in read.into_iter().chain(write) {
-            match occurrences[first..].last_mut() {
-                // Terminators have no boundary between them, and neither has a GPU's masked code. So
-                // their needs become one.
-                Some(last) if last.span.overlaps(occurrence.span) => {
-                    last.span = last.span.hull(occurrence.span);
-                    last.reads |= occurrence.reads - last.writes;
-                    last.writes |= occurrence.writes;
-                    last.is_shared |= last.inst != occurrence.inst;
-                }
-                _ => {
-                    let partner = self.partner(vreg, value, &occurrence);
-                    occurrences.push(Occurrence { partner, ..occurrence });
-                }
+        for mut occurrence in read.into_iter().chain(write) {
+            occurrence.partner = self.partner(vreg, value, &occurrence);
+            // Terminators have no boundary between them, and neither has a GPU's masked code. So
+            // their needs become one. A read reaches back to the zone's start, and may so join several.
+            while occurrences.len() > first
+                && let Some(earlier) = occurrences.pop_if(|it| it.span.overlaps(occurrence.span))
+            {
+                occurrence = Occurrence {
+                    span: earlier.span.hull(occurrence.span),
+                    reads: earlier.reads | (occurrence.reads - earlier.writes),
+                    writes: earlier.writes | occurrence.writes,
+                    is_shared: earlier.is_shared
+                        || occurrence.is_shared
+                        || earlier.inst != occurrence.inst,
+                    ..earlier
+                };
             }
+            occurrences.push(occurrence);
         }
     }
 

@@ -104,6 +104,7 @@ fn mutants_that_once_broke_the_pipeline_do_not() {
         ("copy-under-a-mask", Some(8), Faulty("$exec differs in width")),
         ("victim-under-a-mask", Some(8), Faulty("$exec is not in the class")),
         ("reload-under-a-mask", Some(8), Unsupported("no code can go there")),
+        ("three-needs-under-a-mask", Some(8), Unsupported("no code can go there")),
         ("sound", Some(8), Right),
     ];
     assert_eq!(std::fs::read_dir(folder).unwrap().count(), cases.len());
