@@ -18,7 +18,7 @@ mod table;
 mod total;
 
 use std::ops::{Add, Mul};
-use std::panic::RefUnwindSafe;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 
 pub use gpu::GpuModel;
 pub use machine::{Aim, Emphasis, MachineModel};
@@ -29,8 +29,9 @@ pub use total::Total;
 
 /// The prices in one function. All are finite and none is negative, which the minimum cuts rely on.
 ///
-/// An allocator asks once for each class, register or instruction, and keeps the answers.
-pub trait CostModel: Send + Sync + RefUnwindSafe {
+/// An allocator asks once for each class, register or instruction, and keeps the answers. The
+/// bounds are the auto traits of the public `Problem`, which owns a model.
+pub trait CostModel: Send + Sync + UnwindSafe + RefUnwindSafe {
     /// The prices of moving, spilling and reloading one register of a class.
     fn class(&self, class: Class) -> ClassPrices;
 
