@@ -1,12 +1,12 @@
 //! Simplifies the instructions that read a copy of a constant register, such as RISC-V's `$x0`.
 //!
-//! LLVM's copy propagation does that to some of them. Done to all, in both functions, it makes the
-//! two alike again.
+//! LLVM's copy propagation does that to some of them, and on AArch64 it so turns an `ORR` into a move.
+//! Done to all, in both functions, it makes the two alike again.
 
 use std::borrow::Cow;
 
 use ralab_mir::{Function, InstData, Operand, RegOperand};
-use ralab_target::{PReg, Piece, Target, Template};
+use ralab_target::{Opcode, PReg, Piece, Target, Template};
 
 use crate::program::{bind, copied_operand};
 
@@ -23,7 +23,7 @@ pub fn simplified(function: &Function) -> Cow<'_, Function> {
                 let copied = || Some(copies.iter().find(|it| it.0 == reg)?.1);
                 Some(reg).filter(|&it| target.is_constant(it)).or_else(copied)
             };
-            if !target.simplifications(function[inst].opcode).is_empty() {
+            if may_simplify(target, function[inst].opcode) {
                 let mut data = function[inst].clone();
                 for input in data.regs_mut().filter(|it| !it.is_implicit()) {
                     input.reg = constant(&copies, input).map_or(input.reg, Into::into);
@@ -31,6 +31,10 @@ pub fn simplified(function: &Function) -> Cow<'_, Function> {
                 let mut known = target.simplifications(data.opcode).iter();
                 if let Some(simpler) = known.find_map(|it| rewritten(target, &data, it)) {
                     result.to_mut()[inst] = simpler;
+                } else if copied_operand(target, &function[inst]).is_none()
+                    && copied_operand(target, &data).is_some()
+                {
+                    result.to_mut()[inst] = data;
                 }
             }
             let data = &result[inst];
@@ -46,6 +50,12 @@ pub fn simplified(function: &Function) -> Cow<'_, Function> {
         }
     }
     result
+}
+
+/// Whether a constant register among its inputs may make another instruction of it, or a move.
+pub fn may_simplify(target: &Target, opcode: Opcode) -> bool {
+    !target.simplifications(opcode).is_empty()
+        || target.replacements(opcode).iter().any(|it| it.old.opcode == Opcode::COPY)
 }
 
 fn rewritten(target: &Target, data: &InstData, [old, new]: &[Template; 2]) -> Option<InstData> {

@@ -16,6 +16,7 @@ use super::value::{Origin, Symbolic};
 use super::{AFTER, BEFORE, operations};
 use crate::aliasing::Conflict;
 use crate::program::{Fingerprint, Op, Operation, Program, Source, copied_operand};
+use crate::simplify::may_simplify;
 use crate::verdict::NEEDS_ALIASING;
 use crate::{Diagnosis, Site, Verdict};
 
@@ -268,9 +269,13 @@ impl<'p, 'a> Doubts<'p, 'a> {
         let lanes = program.inputs(op).filter_map(|input| input.lanes.range().next());
         let inputs: Vec<_> = lanes.map(|source| values.input(source)).collect();
         let is_zero = |value: &Symbolic| matches!(value.origin, Origin::Argument(unit) if target.is_constant(target.unit_owner(unit)));
-        let has_rules = !target.simplifications(program.operations[op].opcode).is_empty();
+        let Operation { opcode, inst, .. } = program.operations[op];
+        let named = program.function[inst].reads().filter_map(|it| it.preg());
+        let has_copied_zero = inputs.iter().filter(|it| is_zero(it)).count()
+            > named.filter(|&it| target.is_constant(it)).count();
         program.function.stage() == Stage::Allocated
-            && (has_rules && inputs.iter().any(is_zero) || matches!(inputs[..], [a, b] if a == b))
+            && (has_copied_zero && may_simplify(target, opcode)
+                || matches!(inputs[..], [a, b] if a == b))
     }
 
     fn moved(&self, op: Op) -> String {

@@ -77,6 +77,18 @@ fn an_or_stays_the_same_instruction_when_the_zero_register_is_joined_into_it() {
 }
 
 #[test]
+fn an_or_becomes_a_move_when_the_zero_register_is_propagated_into_it() {
+    let before = "$w9 = ORRWrs $wzr, $wzr, 0 ;; $w2 = ORRWrs $wzr, $w1, 0
+        $w0 = ORRWrs $w9, $w2, 0 ;; RET_ReallyLR implicit $w0";
+    let after = "$w0 = ORRWrs $wzr, $w1, 0 ;; RET_ReallyLR implicit $w0";
+    assert_right(AARCH64, before, after);
+    assert_wrong(AARCH64, &edit(before, "$wzr, $wzr", "$wzr, $w3"), after, "wrong value in $w0");
+    // The zero of a wider register is not followed, but is no reason for an alarm.
+    let wide = edit(before, "$w9 = ORRWrs $wzr, $wzr", "$x9 = ORRXrs $xzr, $xzr");
+    assert_undecided(AARCH64, &wide, after, "no counterpart");
+}
+
+#[test]
 fn a_float_that_takes_its_own_sign_is_a_copy() {
     let before = "$f10_f = FSGNJ_S $f11_f, $f11_f ;; FSW $f10_f, $x10, 0 ;; PseudoRET";
     let after = "FSW $f11_f, $x10, 0 ;; PseudoRET";
