@@ -44,6 +44,7 @@ fn main() -> Fallible<()> {
     std::process::Command::new(&ralab).arg("plugin").output()?;
     println!("| Build | Functions | Undecided | Equal objects | Clang's time | Time over that |");
     println!("|---|---|---|---|---|---|");
+    let mut failed = Vec::new();
     for path in manifests.iter().map(Path::new) {
         let manifest = Manifest::read(path)?;
         let Some(benchmark) = manifest.benchmark() else { continue };
@@ -52,8 +53,13 @@ fn main() -> Fallible<()> {
             let name = format!("{}-{cpu}{level}", path.file_stem().unwrap_or_default().display());
             let kept = Path::new(out).join(format!("{name}.json"));
             if !kept.exists() {
-                // A wrong verdict fails the build, and so ends this run with its diagnosis.
-                let record = build(&ralab, &manifest, cpu, level)?;
+                // A wrong verdict fails the build. That leaves no record, so it is tried again.
+                let Ok(record) = build(&ralab, &manifest, cpu, level)
+                    .inspect_err(|error| eprintln!("{name}: {error}"))
+                else {
+                    failed.push(name);
+                    continue;
+                };
                 ralab_experiment::write_atomically(&kept, &serde_json::to_vec_pretty(&record)?)?;
             }
             let Record { functions, undecided, equal_objects, seconds: [theirs, ours] } =
@@ -63,6 +69,9 @@ fn main() -> Fallible<()> {
                 "| {name} | {functions} | {undecided} | {equal_objects} | {theirs:.1} s | {ratio:.2} |"
             );
         }
+    }
+    if !failed.is_empty() {
+        return Err(format!("these builds failed: {}", failed.join(", ")).into());
     }
     Ok(())
 }
