@@ -221,7 +221,13 @@ impl Decoder<'_, '_> {
                 self.copy(to, from);
             }
             (Opcode::KILL | Opcode::BUNDLE | Opcode::PHI, _) => {}
-            (Opcode::IMPLICIT_DEF | Opcode::INIT_UNDEF, [Reg(to), ..]) => self.forget(to),
+            (Opcode::IMPLICIT_DEF | Opcode::INIT_UNDEF, [Reg(to), ..]) => {
+                // The rewriter makes `$d0 = IMPLICIT_DEF implicit-def $d0_d1` of a write that is
+                // `undef`. Where the other lanes are to stay, it adds a read of them too.
+                let is_kept = |whole: &RegOperand| data.reads().any(|it| it.reg == whole.reg);
+                let around = data.defs().skip(1).filter(|it| it.preg().is_some() && !is_kept(it));
+                std::iter::once(to).chain(around).for_each(|it| self.forget(it));
+            }
             _ if let Some((to, from, index)) = &data.as_subreg_to_reg() => {
                 let part = self.part(to, *index);
                 if !part.same_place(from) {

@@ -2,7 +2,7 @@
 //! does not list, so such a register loses its value at the head of the block.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use ralab_mir::{Block, Function};
+use ralab_mir::{Block, Function, RegFlags};
 use ralab_target::{Cell, Lanes, PReg, Target};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -38,11 +38,13 @@ impl Program<'_> {
     pub fn honour_live_ins(&mut self) {
         let function = self.function;
         // Between two rounds, only the lists still say which parts of the first one's tuples have no
-        // value.
+        // value. Only a round of allocation makes lane masks, or registers that are `renamable`.
         let mut live_ins = function.blocks.values().flat_map(|block| &block.live_ins);
+        let mut operands = function.code().flat_map(|(_, inst)| function[inst].regs());
         let is_allocated = !self.places.has_vregs()
             || function.target().gpu().is_some()
-            || live_ins.any(|(_, mask)| mask.is_some());
+            || live_ins.any(|(_, mask)| mask.is_some())
+            || operands.any(|it| it.preg().is_some() && it.flags.contains(RegFlags::RENAMABLE));
         if !is_allocated || !keeps_lists(function) {
             return;
         }

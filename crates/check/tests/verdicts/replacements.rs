@@ -130,3 +130,27 @@ fn a_register_that_the_earlier_function_does_not_list_may_hold_anything() {
     assert_right(AARCH64, &listed("$x0"), &listed("$x0"));
     assert_rejected(AARCH64, &listed("$x0, $x1"), &listed("$x0"), "live-in list");
 }
+
+#[test]
+fn the_lists_count_between_two_rounds_too() {
+    let listed = |list: &str, address: &str| {
+        format!(
+            "successors: %bb.1 ;; renamable $v8m2 = VL2RE8_V $x10
+            bb.1: ;; liveins: {list}, $x11 ;; {address} ;; PseudoRET"
+        )
+    };
+    let virtual_address = "%0:gpr = COPY $x11 ;; VS2R_V renamable $v8m2, %0";
+    let after = listed("$v8", "VS2R_V renamable $v8m2, $x11");
+    assert_right(RISCV, &listed("$v8", virtual_address), &after);
+    assert_rejected(RISCV, &listed("$v8m2", virtual_address), &after, "live-in list");
+}
+
+#[test]
+fn an_implicit_def_ends_the_register_around_it_unless_it_reads_that() {
+    let after = "$d0 = IMPLICIT_DEF implicit-def $d0_d1 ;; ST1Twov1d $d0_d1, $x0 ;; RET_ReallyLR";
+    let before = format!("$d1 = COPY $d2 ;; {after}");
+    assert_right(AARCH64, &before, after);
+    let kept = edit(&before, "implicit-def", "implicit $d0_d1, implicit-def");
+    assert_wrong(AARCH64, &kept, &edit(&kept, "$d1 = COPY $d2 ;; ", ""), "wrong value in $d1");
+    assert_wrong(AARCH64, &kept, &before, "wrong value in $d1");
+}
