@@ -218,22 +218,26 @@ fn what_validation_rejects_in_llvm_22_also_runs_wrongly() {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn what_validation_rejects_in_llvms_coalescer_also_runs_wrongly() {
+    // Each has the pass to start at, and the option that brings its fault out.
+    let joining = ("register-coalescer", "join-liveintervals");
+    let early = ("phi-node-elimination", "early-live-intervals");
     let cases = [
-        ("armv7", "-mattr=+neon", "arm-undef-copy-of-a-live-lane"),
-        ("riscv64", "-mattr=+d,+v", "riscv-identity-copy-of-a-lane"),
+        ("armv7", "-mattr=+neon", "arm-undef-copy-of-a-live-lane", joining),
+        ("riscv64", "-mattr=+d,+v", "riscv-identity-copy-of-a-lane", joining),
+        ("riscv64", "-mattr=+d,+v", "riscv-undef-inserted-in-a-subrange", early),
     ];
-    for (target, features, name) in cases {
+    for (target, features, name, (start, option)) in cases {
         let build = Build::new(target, &[]).with("--validate");
         let case = dataset(&format!("cases/llc-22/{name}.mir"));
-        let flags =
-            [features, "-start-before=register-coalescer", "-filetype=obj", &case, "-o=f.o"];
-        let printed = |joining: &str| {
-            succeed(tool("llc").current_dir(&build.folder).args(flags).arg(joining));
+        let flags = [features, &format!("-start-before={start}"), "-filetype=obj", &case, "-o=f.o"];
+        let [off, on] = [false, true].map(|value| format!("-{option}={value}"));
+        let printed = |option: &str| {
+            succeed(tool("llc").current_dir(&build.folder).args(flags).arg(option));
             build.output(build.clang(&dataset("cases/llc-22/copies-eight-bytes.c")).arg("f.o"))
         };
-        assert_eq!(printed("-join-liveintervals=false"), "7\n");
-        assert_ne!(printed("-join-liveintervals=true"), "7\n");
-        let said = build.ralab(&["llc"]).args(flags).output().unwrap().stderr;
+        assert_eq!(printed(&off), "7\n");
+        assert_ne!(printed(&on), "7\n");
+        let said = build.ralab(&["llc"]).args(flags).arg(on).output().unwrap().stderr;
         let said = String::from_utf8_lossy(&said);
         assert!(said.contains("`f` is wrong after register-coalescer"), "{said}");
     }
