@@ -96,6 +96,16 @@ fn check_as_written(before: &Function, after: &Function, aliasing: &Aliasing) ->
         None => proof::prove([&earlier, &later], aliasing),
     };
     if verdict.is_wrong() {
+        if later.vector_unit.is_none()
+            && let Some(kill) = earlier.empty_slots_at_omitted_spills()
+            && let (Verdict::Right, reached) = proof::prove([&earlier, &later], aliasing)
+            && rules::first_breach(before, &later, &reached).is_none()
+        {
+            let site = Site::of(before, kill);
+            return Verdict::Undecided(format!(
+                "{site} stands for the spill of an undefined value, and does not name its slot"
+            ));
+        }
         return verdict;
     }
     if !verdict.is_right()

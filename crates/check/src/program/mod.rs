@@ -22,6 +22,7 @@ mod lengths;
 mod literal;
 mod live_ins;
 mod memory;
+mod omitted_spills;
 mod operation;
 mod places;
 mod replaced;

@@ -85,6 +85,11 @@ impl Places {
         &self.allocatable_units
     }
 
+    /// All the pieces of spill slots.
+    pub(super) fn of_slots(&self) -> impl Iterator<Item = Place> + '_ {
+        self.slots.values().flatten().copied()
+    }
+
     /// Whether a write to any place spoils another.
     pub fn has_overlaps(&self) -> bool {
         self.has_overlaps

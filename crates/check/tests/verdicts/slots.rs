@@ -210,3 +210,20 @@ fn a_slot_keeps_its_value_for_the_second_return_of_setjmp() {
     assert_right(X86, &before, &after("%stack.1"));
     assert_rejected(X86, &before, &after("%stack.0"), "returns a second time");
 }
+
+#[test]
+fn a_slot_may_be_dead_up_to_the_omitted_spill_of_an_undefined_value() {
+    let (first, second) = (spill(64, "$rdi"), spill(64, "$rsi"));
+    let code = |other: &str, kill: &str| {
+        format!(
+            "{first} ;; {} ;; $rdx = MOV64rm {} ;; $rcx = IMPLICIT_DEF ;; {kill}
+            $rax = MOV64rm {SLOT} ;; RET 0, $rax, $rdx",
+            second.replace("%stack.0", other),
+            SLOT.replace("%stack.0", other),
+        )
+    };
+    let [before, shared] = ["%stack.1", "%stack.0"].map(|slot| code(slot, "KILL $rcx"));
+    assert_undecided(X86, &before, &shared, "spill of an undefined value");
+    assert_wrong(X86, &before, &edit(&shared, "$rsi", "$r8"), "wrong value");
+    assert_wrong(X86, &code("%stack.1", ""), &code("%stack.0", ""), "wrong value in $rax");
+}
