@@ -43,8 +43,8 @@ pub fn simplified(function: &Function) -> Cow<'_, Function> {
             for written in data.defs().filter_map(RegOperand::preg) {
                 copies.retain(|it| !target.overlap(it.0, written));
             }
-            if data.mask().is_some() {
-                copies.clear();
+            if let Some(mask) = data.mask() {
+                copies.retain(|it| target.preserves(mask, it.0));
             }
             copies.extend(data.defs().next().and_then(RegOperand::preg).zip(source));
         }

@@ -161,6 +161,7 @@ impl Decoder<'_, '_> {
 
     fn instruction(&mut self, block: Block, inst: Inst) -> Result<Option<Op>, UnknownSlotAccess> {
         let (function, data) = (self.function, &self.function[inst]);
+        self.forget_around_results(data);
         if self.generic(data) || self.modified_move(inst) || is_jump(function, inst) {
             return Ok(None);
         }
@@ -221,13 +222,7 @@ impl Decoder<'_, '_> {
                 self.copy(to, from);
             }
             (Opcode::KILL | Opcode::BUNDLE | Opcode::PHI, _) => {}
-            (Opcode::IMPLICIT_DEF | Opcode::INIT_UNDEF, [Reg(to), ..]) => {
-                // The rewriter makes `$d0 = IMPLICIT_DEF implicit-def $d0_d1` of a write that is
-                // `undef`. Where the other lanes are to stay, it adds a read of them too.
-                let is_kept = |whole: &RegOperand| data.reads().any(|it| it.reg == whole.reg);
-                let around = data.defs().skip(1).filter(|it| it.preg().is_some() && !is_kept(it));
-                std::iter::once(to).chain(around).for_each(|it| self.forget(it));
-            }
+            (Opcode::IMPLICIT_DEF | Opcode::INIT_UNDEF, [Reg(to), ..]) => self.forget(to),
             _ if let Some((to, from, index)) = &data.as_subreg_to_reg() => {
                 let part = self.part(to, *index);
                 if !part.same_place(from) {

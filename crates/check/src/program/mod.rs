@@ -22,6 +22,7 @@ mod lengths;
 mod literal;
 mod live_ins;
 mod memory;
+mod notes;
 mod omitted_spills;
 mod operation;
 mod places;
@@ -38,7 +39,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use decode::is_jump;
 pub use literal::{Fingerprint, Literal, fingerprint};
-pub use operation::is_liveness_note;
+pub use notes::is_liveness_note;
 pub use places::{Home, Place, Places, lane_widths};
 pub use replaced::{bind, copied_operand};
 

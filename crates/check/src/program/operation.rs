@@ -2,13 +2,12 @@
 
 use std::borrow::Cow;
 
-use ralab_mir::{
-    Block, BlockFlags, EntityRef, Function, Inst, InstData, MemoryFlags, Operand, Reg, RegOperand,
-};
+use ralab_mir::{Block, BlockFlags, EntityRef, Function, Inst, InstData, MemoryFlags, Operand};
 use ralab_target::{Fold, Modifier, Opcode, OpcodeData, OpcodeFlags, Piece};
 
 use super::decode::{Decoder, Sources};
 use super::memory::{Access, AccessKind};
+use super::notes::{is_declared, is_liveness_note};
 use super::stack_map::{self, InSlot};
 use super::{Input, Literal, Op, Operation, Output, PoolRange, Program, Role, Source, Term};
 
@@ -25,44 +24,6 @@ pub(super) enum Origin {
     Recorded(usize, InSlot),
     /// It is the result that a statepoint leaves in the place of such an operand.
     Relocated(usize, InSlot),
-}
-
-/// Whether operand `at` only tells LLVM's liveness about the register around another operand, as
-/// the last does in `$eax = MOV32r0 implicit-def $rax`. The hardware knows nothing of it.
-pub fn is_liveness_note(function: &Function, data: &InstData, at: usize) -> bool {
-    let Some(note) = data.operands[at].as_reg() else { return false };
-    // A read that is `undef` keeps nothing alive, so it is no note. It stands for a virtual register.
-    if !note.is_implicit() || note.is_early_clobber() || !note.is_def() && note.is_undef() {
-        return false;
-    }
-    let target = function.target();
-    if is_declared(target.opcode(data.opcode), note) {
-        return false;
-    }
-    let mut earlier = data.operands[..at].iter().filter_map(Operand::as_reg);
-    earlier.any(|other| match (note.reg, other.reg) {
-        (Reg::Physical(whole), Reg::Physical(part)) if note.is_def() => {
-            other.is_def() && target.overlap(whole, part)
-        }
-        (Reg::Physical(whole), Reg::Physical(part)) => {
-            let (whole, part) = (target.units(whole), target.units(part));
-            (other.is_def() || !other.is_undef())
-                && whole.len() > part.len()
-                && part.iter().all(|unit| whole.contains(unit))
-        }
-        // On gfx90a this keeps a single register at an even number, as the low half of a pair.
-        (whole, part) if whole == part && !note.is_def() && target.gpu().is_some() => {
-            note.subreg.is_whole() && other.is_read() && !other.subreg.is_whole()
-        }
-        (whole, part) => whole == part && note.is_def() && other.is_def() && note.subreg.is_whole(),
-    })
-}
-
-/// Whether an implicit operand is one that its opcode always has.
-fn is_declared(signature: &OpcodeData, operand: &RegOperand) -> bool {
-    let declared =
-        if operand.is_def() { &signature.implicit_defs } else { &signature.implicit_uses };
-    operand.preg().is_some_and(|reg| declared.contains(&reg))
 }
 
 impl Decoder<'_, '_> {

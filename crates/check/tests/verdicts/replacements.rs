@@ -146,11 +146,23 @@ fn the_lists_count_between_two_rounds_too() {
 }
 
 #[test]
-fn an_implicit_def_ends_the_register_around_it_unless_it_reads_that() {
-    let after = "$d0 = IMPLICIT_DEF implicit-def $d0_d1 ;; ST1Twov1d $d0_d1, $x0 ;; RET_ReallyLR";
-    let before = format!("$d1 = COPY $d2 ;; {after}");
-    assert_right(AARCH64, &before, after);
-    let kept = edit(&before, "implicit-def", "implicit $d0_d1, implicit-def");
-    assert_wrong(AARCH64, &kept, &edit(&kept, "$d1 = COPY $d2 ;; ", ""), "wrong value in $d1");
-    assert_wrong(AARCH64, &kept, &before, "wrong value in $d1");
+fn a_note_ends_the_register_around_a_result_unless_that_is_read() {
+    for write in ["IMPLICIT_DEF", "FNEGDr $d3,", "COPY $d3,", "KILL $d0,"] {
+        let after =
+            format!("$d0 = {write} implicit-def $d0_d1 ;; ST1Twov1d $d0_d1, $x0 ;; RET_ReallyLR");
+        let before = format!("$d1 = COPY $d2 ;; {after}");
+        assert_right(AARCH64, &before, &after);
+        let kept = edit(&before, "implicit-def", "implicit $d0_d1, implicit-def");
+        assert_wrong(AARCH64, &kept, &edit(&kept, "$d1 = COPY $d2 ;; ", ""), "wrong value in $d1");
+        assert_wrong(AARCH64, &kept, &before, "wrong value in $d1");
+    }
+}
+
+#[test]
+fn a_zero_in_a_callee_saved_register_is_propagated_past_a_call() {
+    let before = "$x19 = ADDI $x0, 0 ;; PseudoCALL @f, csr_ilp32d_lp64d, implicit-def $x10
+        $x10 = ADD $x10, $x19 ;; PseudoRET implicit $x10";
+    let after = edit(before, "ADD $x10, $x19", "ADDI $x10, 0");
+    assert_right(RISCV, before, &after);
+    assert!(!verdict(RISCV, &before.replace("$x19", "$x11"), &after).is_right());
 }
