@@ -1,7 +1,7 @@
 //! Implicit operands that speak of the register around another operand.
 
 use ralab_mir::{Function, InstData, Operand, Reg, RegOperand};
-use ralab_target::{Opcode, OpcodeData};
+use ralab_target::{Opcode, OpcodeData, PReg, Target};
 use smallvec::SmallVec;
 
 use super::decode::Decoder;
@@ -25,10 +25,9 @@ pub fn is_liveness_note(function: &Function, data: &InstData, at: usize) -> bool
             other.is_def() && target.overlap(whole, part)
         }
         (Reg::Physical(whole), Reg::Physical(part)) => {
-            let (whole, part) = (target.units(whole), target.units(part));
             (other.is_def() || !other.is_undef())
-                && whole.len() > part.len()
-                && part.iter().all(|unit| whole.contains(unit))
+                && covers(target, whole, part)
+                && !covers(target, part, whole)
         }
         // On gfx90a this keeps a single register at an even number, as the low half of a pair.
         (whole, part) if whole == part && !note.is_def() && target.gpu().is_some() => {
@@ -36,6 +35,11 @@ pub fn is_liveness_note(function: &Function, data: &InstData, at: usize) -> bool
         }
         (whole, part) => whole == part && note.is_def() && other.is_def() && note.subreg.is_whole(),
     })
+}
+
+/// Whether every register unit of `part` is one of `whole`.
+fn covers(target: &Target, whole: PReg, part: PReg) -> bool {
+    target.units(part).iter().all(|unit| target.units(whole).contains(unit))
 }
 
 /// Whether an implicit operand is one that its opcode always has.
@@ -58,8 +62,7 @@ impl Decoder<'_, '_> {
         };
         for (at, note) in results().filter(|it| it.1.is_implicit()) {
             let Some(whole) = note.preg().filter(|_| is_note(at)) else { continue };
-            let covers = |reg| target.units(whole).iter().all(|it| target.units(reg).contains(it));
-            if data.reads().filter_map(RegOperand::preg).any(covers) {
+            if data.reads().filter_map(RegOperand::preg).any(|read| covers(target, read, whole)) {
                 continue;
             }
             // A `KILL` writes nothing, and so must keep its result and the zeros above it.
