@@ -118,7 +118,8 @@ pub(super) fn find(
     let parts = Part::all_of(function, vreg, occurrences);
     for occurrence in occurrences {
         let data = &function[occurrence.inst];
-        // Instructions that share an occurrence cannot be changed alone, and terminators always may.
+        // An instruction that shares its occurrence cannot be changed alone. No code fits between
+        // terminators, so each of them is taken to share one.
         let flags = function.flags(occurrence.inst);
         let is_alone = !occurrence.is_shared && !flags.contains(OpcodeFlags::TERMINATOR);
         // No spill form or definition is known to suit the class that such a partner ends in.
