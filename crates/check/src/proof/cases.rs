@@ -78,19 +78,26 @@ impl Prover<'_> {
         let mut cases: SmallVec<[Case; 2]> =
             forms.iter().filter(|form| form.fits(before, ops[BEFORE])).map(case).collect();
         if cases.len() > 1 {
-            cases.sort_by_key(|case| case.iter().map(|&it| self.distance(it)).sum::<u64>());
+            cases.sort_by_key(|case| case.iter().map(|&it| self.distance(ops, it)).sum::<u64>());
         }
         cases
     }
 
     /// How unlikely two inputs are to agree. Trying the likely case first changes no verdict, but
     /// keeps the search from comparing every link of one long chain with every link of another.
-    fn distance(&mut self, inputs: [Input; 2]) -> u64 {
+    fn distance(&mut self, ops: [Op; 2], inputs: [Input; 2]) -> u64 {
         const FAR: u64 = 1 << 40;
         let values = self.lane(inputs, 0);
+        let [old, new] = [BEFORE, AFTER].map(|side| {
+            let program = self.values[side].program;
+            let data = &program.function[program.operations[ops[side]].inst];
+            data.operands.get(usize::from(inputs[side].operand()?))?.as_reg()?.vreg()
+        });
         match (self.relate(values), values.map(|value| value.origin)) {
             (Relation::Holds, _) => 0,
             (Relation::Fails, _) => FAR << 8,
+            // After scheduling, positions mislead, but virtual registers still have their numbers.
+            _ if old.is_some() && old == new => 0,
             (_, [Origin::Join(a), Origin::Join(b)]) if a.node == b.node => 0,
             (_, [Origin::Result(a, _), Origin::Result(b, _)]) => {
                 match (self.values[BEFORE].positions[a], self.values[AFTER].positions[b]) {
