@@ -299,12 +299,26 @@ impl<'p, 'a> Doubts<'p, 'a> {
         Ok(None)
     }
 
-    /// Whether the earlier function has, in the same node, an operation that this one agrees with.
+    /// A load that agrees with one of the earlier function only if it may move past a store.
+    pub fn moved_load(&mut self) -> Result<Option<Crossing>, Exhausted> {
+        let crossings = self.prover.matched().filter_map(|ops| self.prover.crossing(ops));
+        let is_load = |it: &Crossing| !self.programs[AFTER].operations[it.moved].has_effects;
+        for crossing in crossings.filter(is_load).collect::<Vec<_>>() {
+            if !self.has_equal(crossing.moved)? {
+                return Ok(Some(crossing));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether the earlier function has, in the same node and after the same stores, an operation
+    /// that this one agrees with.
     fn has_equal(&mut self, op: Op) -> Result<bool, Exhausted> {
         for other in
             self.shapes.alike(BEFORE, self.prover.values[AFTER].node(op), self.shapes.of(AFTER, op))
         {
-            if self.prover.holds(Claim::Operations([other, op]))? {
+            let ops = [other, op];
+            if self.prover.crossing(ops).is_none() && self.prover.holds(Claim::Operations(ops))? {
                 return Ok(true);
             }
         }

@@ -35,6 +35,7 @@ use self::order::Order;
 use self::prover::{Claim, Exhausted, Prover};
 use self::shapes::Shapes;
 use self::ssa::SsaForm;
+use crate::aliasing::Conflict;
 use crate::program::{Op, Program};
 use crate::rules::{lost_attachment, moved_fixed_register};
 use crate::{Aliasing, Verdict};
@@ -70,13 +71,32 @@ pub fn prove(programs: [&Program<'_>; 2], aliasing: &Aliasing) -> (Verdict, Vec<
     let verdict = if agree && other_fault(&mut prover).is_none() {
         Verdict::Right
     } else {
-        judge(&mut Prover::new(&graph, &dominance, prover.values, &order)).unwrap_or_else(
-            |Exhausted| {
+        judge_under_any_aliasing(Prover::new(&graph, &dominance, prover.values, &order))
+            .unwrap_or_else(|Exhausted| {
                 Verdict::Undecided("there are too many ways to match the two functions".into())
-            },
-        )
+            })
     };
     (verdict, graph.values().flat_map(|node| node.blocks[AFTER].iter().copied()).collect())
+}
+
+/// Says "wrong" only if no alias analysis could excuse it. When a load that has moved past a store
+/// feeds its own address, as in walking a list, the address fails with it and looks like the cause.
+/// So the proof is made again, with such moves allowed.
+fn judge_under_any_aliasing(mut prover: Prover<'_>) -> Result<Verdict, Exhausted> {
+    let verdict = judge(&mut prover)?;
+    let may_be_legal =
+        |ops| prover.crossing(ops).is_some_and(|it| it.conflict == Conflict::Possible);
+    if !verdict.is_wrong() || !prover.compared(false).any(may_be_legal) {
+        return Ok(verdict);
+    }
+    let Prover { graph, dominance, values, order, .. } = prover;
+    let mut prover = Prover::new(graph, dominance, values, order).assuming_no_aliasing();
+    let inexcusable = judge(&mut prover)?;
+    if inexcusable.is_wrong() {
+        return Ok(inexcusable);
+    }
+    let moved = Doubts::new(&mut prover).moved_load()?;
+    Ok(moved.map_or(verdict, |crossing| about_crossing(prover.values[AFTER].program, crossing)))
 }
 
 fn judge(prover: &mut Prover<'_>) -> Result<Verdict, Exhausted> {

@@ -35,6 +35,7 @@ use super::order::{Crossing, Order};
 use super::ssa::SsaForm;
 use super::value::{Origin, Symbolic};
 use super::{AFTER, BEFORE};
+use crate::aliasing::Conflict;
 use crate::program::{Input, Op};
 
 /// Something to prove, about a thing of the earlier function and a thing of the later.
@@ -93,6 +94,8 @@ pub struct Prover<'a> {
     by_claim: FxHashMap<Claim, Goal>,
     /// Whether neighbouring lanes may share a claim.
     takes_runs: bool,
+    /// The gravest conflict that a load may have with a store that it has moved past.
+    tolerated: Conflict,
     /// What the case that is being tried needs.
     needs: Vec<Claim>,
     dependents: Vec<Dependent>,
@@ -118,6 +121,7 @@ impl<'a> Prover<'a> {
             goals: PrimaryMap::with_capacity(steps),
             by_claim: FxHashMap::with_capacity_and_hasher(steps / 8, Default::default()),
             takes_runs: false,
+            tolerated: Conflict::None,
             needs: Vec::new(),
             dependents: Vec::with_capacity(steps),
             queue: VecDeque::new(),
@@ -129,6 +133,12 @@ impl<'a> Prover<'a> {
     /// The same, for a search that is faster but may fail where the other would not.
     pub fn taking_runs(self) -> Prover<'a> {
         Prover { takes_runs: true, ..self }
+    }
+
+    /// The same, but a load may move past a store unless they are known to conflict. That proves no
+    /// function right. It shows which failures no alias analysis could excuse.
+    pub fn assuming_no_aliasing(self) -> Prover<'a> {
+        Prover { tolerated: Conflict::Possible, ..self }
     }
 
     /// Decides a claim, and all that it leans on.
@@ -239,7 +249,9 @@ impl<'a> Prover<'a> {
     }
 
     fn try_operations(&mut self, goal: Goal, ops: [Op; 2]) -> bool {
-        if !self.has_effects(AFTER, ops[AFTER]) && self.crossing(ops).is_some() {
+        if !self.has_effects(AFTER, ops[AFTER])
+            && self.crossing(ops).is_some_and(|it| it.conflict > self.tolerated)
+        {
             return false;
         }
         if self.goals[goal].case == 0 && self.is_plain(ops) {

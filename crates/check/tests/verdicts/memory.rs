@@ -64,6 +64,35 @@ fn a_legal_change_of_places_hides_no_wrong_value() {
     assert_wrong(AARCH64, &before, &edit(&after, "STRXui $x4", "STRXui $x2"), "wrong value in $x2");
 }
 
+/// A loop that walks a list, and in each turn stores `$x4` and loads the next element's address.
+fn walk(first: &str, second: &str) -> String {
+    format!(
+        "B %bb.1
+         bb.1: ;; $x4 = COPY $x1 ;; {first} ;; {second} ;; CBNZX $x1, %bb.1
+         bb.2: ;; RET_ReallyLR"
+    )
+}
+
+const NEXT: &str = "$x1 = LDRXui $x1, 0 :: (load (s64) from %ir.q)";
+
+#[test]
+fn a_moved_load_that_feeds_its_own_address_needs_alias_analysis() {
+    let store = store(4, "@p");
+    let [before, after] = [walk(&store, NEXT), walk(NEXT, &store)];
+    assert_undecided(AARCH64, &before, &after, "only alias analysis could allow");
+    assert_wrong(AARCH64, &before, &edit(&after, "$x4, $x5", "$x4, $x6"), "wrong value in $x6");
+    let [before, after] = [before, after].map(|it| edit(&it, "@p", "%ir.q"));
+    assert!(verdict(AARCH64, &before, &after).is_wrong());
+}
+
+#[test]
+fn an_older_load_of_the_same_address_is_no_moved_load() {
+    let (old, new) = (edit(&load("%ir.q"), "$x0", "$x7"), load("%ir.q"));
+    let body =
+        |end| format!("{old} ;; {} ;; {new} ;; {end}RET_ReallyLR implicit $x0", store(2, "@p"));
+    assert!(verdict(AARCH64, &body(""), &body("$x0 = COPY $x7 ;; ")).is_wrong());
+}
+
 #[test]
 fn no_access_passes_a_volatile_one() {
     let [before, after] =
