@@ -53,9 +53,21 @@ private:
       for (const MachineBasicBlock *Next : MBB.successors())
         Wanted |= liveAt(Interval, LIS->getMBBStartIdx(Next));
       Wanted &= ~liveAt(Interval, LIS->getMBBEndIdx(&MBB).getPrevSlot());
+      if (Wanted.none())
+        continue;
+      if (const MachineInstr *Exit = earlyExit(MBB))
+        add(Interval, Wanted, MBB, Exit);
       auto Last = MBB.getFirstTerminator();
       add(Interval, Wanted, MBB, Last == MBB.end() ? nullptr : &*Last);
     }
+  }
+
+  /// The `asm goto` or throwing call of a block. Its edge passes nothing that follows it.
+  static const MachineInstr *earlyExit(const MachineBasicBlock &MBB) {
+    for (const MachineInstr &MI : reverse(MBB))
+      if (MI.getOpcode() == TargetOpcode::INLINEASM_BR || (MI.isCall() && MBB.hasEHPadSuccessor()))
+        return &MI;
+    return nullptr;
   }
 
   /// Defines those of some lanes that are not live at a place, though a definition reaches it.
