@@ -99,6 +99,37 @@ fn two_files_are_decided_by_asking_llvm_what_may_alias() {
     succeed(&mut build.ralab(&["check", "before.mir", "after.mir"]));
 }
 
+/// The coalescer joins the two, and only its live intervals say that three lanes have no value on
+/// the jump to bb.3.
+const UNDEFINED_ON_AN_EARLY_EDGE: &str = r#"---
+name: f
+tracksRegLiveness: true
+isSSA: false
+noPhis: true
+body: |
+  bb.0:
+    INLINEASM &"", 1, 10, def %0:sgpr_128
+    undef %1.sub2:sgpr_128 = COPY %0.sub2
+  bb.1:
+    INLINEASM_BR &"", 1, 13, %bb.3
+  bb.2:
+    %1:sgpr_128 = IMPLICIT_DEF
+  bb.3 (inlineasm-br-indirect-target):
+    INLINEASM &"", 1, 9, %1
+    SI_RETURN
+"#;
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn lanes_that_have_no_value_on_the_edge_of_an_asm_goto_are_no_fault() {
+    let build = Build::new("x86-64", &[]).with("--validate");
+    fs::write(build.path("f.mir"), UNDEFINED_ON_AN_EARLY_EDGE).unwrap();
+    let llc = "llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -start-before=register-coalescer \
+        -stop-after=virtregrewriter f.mir -o out.mir";
+    succeed(&mut build.ralab(&llc.split(' ').collect::<Vec<_>>()));
+    assert!(build.log().iter().any(|line| line["pass"] == "greedy" && line["status"] == "ok"));
+}
+
 #[test]
 #[ignore = "needs LLVM 22"]
 fn inserted_vsetvlis_are_followed() {
@@ -223,6 +254,7 @@ fn what_validation_rejects_in_llvms_coalescer_also_runs_wrongly() {
     let early = ("phi-node-elimination", "early-live-intervals");
     let cases = [
         ("armv7", "-mattr=+neon", "arm-undef-copy-of-a-live-lane", joining),
+        ("x86-64", "-mattr=+sse2", "x86-implicit-def-of-a-lane-erased", joining),
         ("riscv64", "-mattr=+d,+v", "riscv-identity-copy-of-a-lane", joining),
         ("riscv64", "-mattr=+d,+v", "riscv-undef-inserted-in-a-subrange", early),
     ];
@@ -240,5 +272,23 @@ fn what_validation_rejects_in_llvms_coalescer_also_runs_wrongly() {
         let said = build.ralab(&["llc"]).args(flags).arg(on).output().unwrap().stderr;
         let said = String::from_utf8_lossy(&said);
         assert!(said.contains("`f` is wrong after register-coalescer"), "{said}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn phis_that_differ_only_in_undef_are_rejected_and_run_wrongly() {
+    let build = Build::new("x86-64", &[]).with("--validate");
+    let case =
+        fs::read_to_string(dataset("cases/llc-22/x86-phis-that-differ-in-undef.mir")).unwrap();
+    let flags = ["-start-before=phi-node-elimination", "-filetype=obj", "f.mir", "-o=f.o"];
+    for (text, is_right) in [(case.replace("undef %p", "%p"), true), (case, false)] {
+        fs::write(build.path("f.mir"), text).unwrap();
+        let said = build.ralab(&["llc"]).args(flags).output().unwrap().stderr;
+        let said = String::from_utf8_lossy(&said);
+        assert_eq!(said.contains("`f` is wrong after phi-node-elimination"), !is_right, "{said}");
+        succeed(tool("llc").current_dir(&build.folder).args(flags));
+        let driver = dataset("cases/llc-22/copies-eight-bytes.c");
+        assert_eq!(build.output(build.clang(&driver).arg("f.o")) == "7\n", is_right);
     }
 }
