@@ -52,10 +52,13 @@ pub(super) fn is_declared(signature: &OpcodeData, operand: &RegOperand) -> bool 
 impl Decoder<'_, '_> {
     /// The rewriter turns a write that is `undef` into `$al = MOV8ri 1, implicit-def $rax`. The
     /// hardware leaves the rest of `$rax` alone, but later passes take it to have no value, and so do
-    /// we. Where the rest is to stay, the instruction also reads the whole.
+    /// we. Where the rest is to stay, the instruction also reads the whole. Under subregister liveness
+    /// it names only the rest, as in `$sgpr5 = COPY $sgpr2, implicit-def $sgpr4`. Any other
+    /// instruction then has one more result, but a copy has none.
     pub(super) fn forget_around_results(&mut self, data: &InstData) {
         let (function, target) = (self.function, self.function.target());
-        let is_note = |at: usize| is_liveness_note(function, data, at);
+        let is_copy = matches!(data.opcode, Opcode::COPY | Opcode::KILL);
+        let is_note = |at: usize| is_copy && at > 0 || is_liveness_note(function, data, at);
         let results = || {
             let operands = data.operands.iter().enumerate();
             operands.filter_map(|(at, it)| Some((at, it.as_reg().filter(|it| it.is_def())?)))

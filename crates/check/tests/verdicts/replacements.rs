@@ -159,6 +159,15 @@ fn a_note_ends_the_register_around_a_result_unless_that_is_read() {
 }
 
 #[test]
+fn a_copy_may_say_that_another_register_has_no_value() {
+    let end = "ST1Twov1d $d0_d1, $x0 ;; RET_ReallyLR";
+    let after = format!("$d0 = COPY $d3, implicit-def $d1 ;; {end}");
+    let before = format!("$d1 = COPY $d2 ;; {after}");
+    assert_right(AARCH64, &before, &after);
+    assert_wrong(AARCH64, &edit(&before, ", implicit-def $d1", ""), &before, "wrong value in $d1");
+}
+
+#[test]
 fn a_zero_in_a_callee_saved_register_is_propagated_past_a_call() {
     let before = "$x19 = ADDI $x0, 0 ;; PseudoCALL @f, csr_ilp32d_lp64d, implicit-def $x10
         $x10 = ADD $x10, $x19 ;; PseudoRET implicit $x10";
