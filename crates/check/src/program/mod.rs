@@ -273,6 +273,8 @@ fn reserved_writes(function: &Function, vector_unit: Option<&VectorUnit>) -> Vec
             }
         }
     }
+    // A tuple is reserved if one of its elements is, and the others may still be allocated.
+    units.retain(|&unit| function.machine.is_reserved(target.unit_owner(unit)));
     units.sort();
     units.dedup();
     units

@@ -86,6 +86,15 @@ fn a_write_to_a_reserved_register_is_not_dead() {
 }
 
 #[test]
+fn only_the_reserved_element_of_a_tuple_must_stay() {
+    let before = "$r12_sp = COPY $r0_r1 ;; %a:gpr = COPY $r2 ;; $r0 = COPY %a
+        BX_RET 14, $noreg, implicit $r0";
+    let after = before.replace("%a:gpr", "$r12").replace("%a", "$r12");
+    assert_right("armv7", before, &after);
+    assert_wrong("armv7", before, &edit(&after, "$r12_sp = COPY $r0_r1 ;;", ""), "$sp");
+}
+
+#[test]
 fn a_copy_must_have_an_encoding() {
     let before = "%a:gr8 = COPY $dil ;; $ah = COPY %a ;; RET 0, $ah";
     assert_right(X86, before, "$cl = COPY $dil ;; $ah = COPY $cl ;; RET 0, $ah");
