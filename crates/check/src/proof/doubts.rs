@@ -262,7 +262,8 @@ impl<'p, 'a> Doubts<'p, 'a> {
     }
 
     /// Whether an operation of the earlier function reads a copy of a zero register, or two copies
-    /// of one value. Copy propagation shows that to the target, which may then simplify it.
+    /// of one value. Copy propagation shows that to the target, which may then simplify it. An input
+    /// that has no value may be taken for a copy of the other.
     fn is_trivial(&mut self, op: Op) -> bool {
         let (program, values) = (self.programs[BEFORE], &mut self.prover.values[BEFORE]);
         let target = program.function.target();
@@ -275,7 +276,7 @@ impl<'p, 'a> Doubts<'p, 'a> {
             > named.filter(|&it| target.is_constant(it)).count();
         program.function.stage() == Stage::Allocated
             && (has_copied_zero && may_simplify(target, opcode)
-                || matches!(inputs[..], [a, b] if a == b))
+                || matches!(inputs[..], [a, b] if a == b || a.is_undefined() || b.is_undefined()))
     }
 
     fn moved(&self, op: Op) -> String {

@@ -120,6 +120,16 @@ fn an_instruction_may_be_simplified_if_it_reads_zero() {
 }
 
 #[test]
+fn an_instruction_that_reads_one_register_twice_may_be_simplified() {
+    let with = |inst| format!("$x10 = {inst} ;; PseudoRET implicit $x10");
+    for (before, after) in
+        [("XOR $x10, $x10", "ADDI $x0, 0"), ("XOR undef $x10, $x10", "ADDI undef $x0, 0")]
+    {
+        assert_undecided(RISCV, &with(before), &with(after), "has no counterpart");
+    }
+}
+
+#[test]
 fn a_register_that_the_earlier_function_does_not_list_may_hold_anything() {
     let listed = |list: &str| {
         format!(
