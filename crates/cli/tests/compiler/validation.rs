@@ -255,6 +255,7 @@ fn what_validation_rejects_in_llvms_coalescer_also_runs_wrongly() {
     let cases = [
         ("armv7", "-mattr=+neon", "arm-undef-copy-of-a-live-lane", joining),
         ("x86-64", "-mattr=+sse2", "x86-implicit-def-of-a-lane-erased", joining),
+        ("x86-64", "-mattr=+sse2", "x86-commuted-under-a-partial-def", joining),
         ("riscv64", "-mattr=+d,+v", "riscv-identity-copy-of-a-lane", joining),
         ("riscv64", "-mattr=+d,+v", "riscv-undef-inserted-in-a-subrange", early),
     ];
