@@ -28,6 +28,8 @@ impl<'a> Memory<'a> {
         let location = Location::of(program.function, operation.inst);
         let is_described = !program.function[operation.inst].memory.is_empty();
         let overlapping = match &location {
+            // A call sees everything, though its memory operand may name where its target is kept.
+            _ if operation.stores && !operation.is_movable => self.stores.len(),
             Some(location) => self.stores.iter().filter(|it| it.overlaps(location)).count(),
             None if is_described => 0,
             None => self.stores.len(),

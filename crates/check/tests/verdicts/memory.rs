@@ -94,6 +94,16 @@ fn an_older_load_of_the_same_address_is_no_moved_load() {
 }
 
 #[test]
+fn a_call_sees_the_same_memory_when_the_load_of_its_target_is_folded() {
+    let (got, memory) =
+        ("$rip, 1, $noreg, target-flags(x86-gotpcrel) @f, $noreg", ":: (load (s64) from got)");
+    let store = "MOV64mr $rdi, 1, $noreg, 0, $noreg, $rsi :: (store (s64) into %ir.p)";
+    let before =
+        format!("%f:gr64 = MOV64rm {got} {memory} ;; {store} ;; CALL64r %f, csr_64 ;; RET 0");
+    assert_right(X86, &before, &format!("{store} ;; CALL64m {got}, csr_64 {memory} ;; RET 0"));
+}
+
+#[test]
 fn no_access_passes_a_volatile_one() {
     let [before, after] =
         swapped(&load("%ir.p + 8"), &edit(&store(2, "%ir.p"), "(store", "(volatile store"));
