@@ -31,5 +31,7 @@ pub fn bind(template: &Template, data: &InstData) -> Option<SmallVec<[Option<usi
 pub fn copied_operand(target: &Target, data: &InstData) -> Option<usize> {
     let mut copies =
         target.replacements(data.opcode).iter().filter(|it| it.old.opcode == Opcode::COPY);
-    copies.find_map(|it| *bind(&it.new, data)?.get(1)?)
+    let at = copies.find_map(|it| *bind(&it.new, data)?.get(1)?)?;
+    // RISC-V's `ADDI %stack.0, 0` has the form of a move, but computes an address.
+    data.operands[at].as_reg().map(|_| at)
 }

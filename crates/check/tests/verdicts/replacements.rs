@@ -120,6 +120,16 @@ fn an_instruction_may_be_simplified_if_it_reads_zero() {
 }
 
 #[test]
+fn the_address_of_a_stack_object_is_no_copy() {
+    let body = |first, second| {
+        format!("{first} PseudoBR %bb.1 ;; bb.1: ;; {second} ;; PseudoRET implicit $x10")
+    };
+    let before = body("%a:gpr = ADDI %stack.0, 0 ;;", "$x10 = COPY %a");
+    assert_right(RISCV, &before, &body("", "$x10 = ADDI %stack.0, 0"));
+    assert_wrong(RISCV, &before, &body("", "$x11 = ADDI %stack.0, 0"), "wrong value in $x10");
+}
+
+#[test]
 fn an_instruction_that_reads_one_register_twice_may_be_simplified() {
     let with = |inst| format!("$x10 = {inst} ;; PseudoRET implicit $x10");
     for (before, after) in
