@@ -136,6 +136,16 @@ impl Batch {
         Ok([machine, varied])
     }
 
+    /// Writes a file of IR or bitcode as text, and takes over its target.
+    pub fn write_file(&mut self, file: &Path, path: &Path) -> Fallible<()> {
+        let mut opt = Command::new(ralab_llvm::path_of("opt")?);
+        process::run(opt.args(["-S", "-o"]).arg(path).arg(Path::new(".").join(file)))?;
+        if let Some(triple) = ralab_llvm::triple(&fs::read_to_string(path)?) {
+            self.target = ralab_llvm::target(triple)?;
+        }
+        Ok(())
+    }
+
     /// Writes the IR of `llvm-stress`.
     pub fn write_stressed(&self, path: &Path) -> Fallible<()> {
         let mut text = String::new();

@@ -110,20 +110,25 @@ struct Work<'a> {
 
 impl Work<'_> {
     fn through_llc(&mut self, llc: &Llc, batch: &mut Batch) -> Fallible<()> {
-        let [machine, varied] = batch.flags()?;
-        let mut llc = llc.with_flags([&machine, &varied, &llc.flags].map(Vec::as_slice).concat());
         let scratch = TempDir::new()?;
         let (mut path, mut module) = (scratch.path().join("input.ll"), None);
+        // A file has its own target, which decides the flags that suit it.
         match batch.source.clone() {
+            Source::File(file) if file.to_string_lossy().contains(".mir") => {
+                batch.target = module.insert(ralab_experiment::read_mir(&file, None)?).target;
+            }
+            Source::File(file) => batch.write_file(&file, &path)?,
+            _ => {}
+        }
+        let [machine, varied] = batch.flags()?;
+        let mut llc = llc.with_flags([&machine, &varied, &llc.flags].map(Vec::as_slice).concat());
+        match batch.source {
             Source::Generated => {
                 // Their calls and jump tables are good for no later pass.
                 llc = llc.with_limit("stop", "after", "postra-machine-sink");
                 module = Some(batch.generated(true));
             }
-            Source::File(file) if file.to_string_lossy().contains(".mir") => {
-                module = Some(ralab_experiment::read_mir(&file, None)?);
-            }
-            Source::File(file) => path = file,
+            Source::File(_) => {}
             Source::Stress => batch.write_stressed(&path)?,
             Source::Csmith => batch.write_csmith(&path)?,
         }

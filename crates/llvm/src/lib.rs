@@ -52,6 +52,7 @@ pub use emit::{Format, emit};
 pub use error::LlvmError;
 pub use execute::Workload;
 pub use import::{Import, Stop, import, is_source, suits};
+pub use ir::triple;
 pub use manifest::Manifest;
 pub use native::Native;
 pub use passes::{Llc, Pass, PassOutput, text_for_llc};

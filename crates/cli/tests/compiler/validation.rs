@@ -230,6 +230,23 @@ fn a_hunt_finds_the_two_known_miscompiles() {
 
 #[test]
 #[ignore = "needs LLVM 22"]
+fn a_hunt_gives_a_file_the_flags_of_its_own_target() {
+    let build = Build::new("x86-64", &[]);
+    let ir = "target triple = \"amdgcn-amd-amdhsa\"
+        define i32 @f(i32 %x) \"target-cpu\"=\"gfx900\" { ret i32 %x }";
+    fs::write(build.path("f.ll"), ir).unwrap();
+    succeed(&mut build.ralab(&["import", "f.ll", "--target", "amdgcn", "-o", "f.mir"]));
+    // For AMDGCN, llc would refuse x86's `-regalloc=basic`.
+    for file in ["f.ll", "f.mir"] {
+        let hunt =
+            ["hunt", file, "-o", &format!("{file}.hunt"), "--target", "x86-64", "--batches", "12"];
+        let summary = succeed(&mut build.ralab(&hunt));
+        assert!(summary.starts_with("12 batches: 12 functions checked, 0 wrong"), "{summary}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
 fn what_validation_rejects_in_llvm_22_also_runs_wrongly() {
     let cases = [
         ("x86-asm-goto-output-spilled", "greedy", "3\n"),
