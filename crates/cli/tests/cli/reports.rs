@@ -45,6 +45,20 @@ fn every_problem_is_named_with_its_whole_cause() {
 }
 
 #[test]
+fn bars_that_all_lack_a_function_say_so_once() {
+    let folder = Folder::new();
+    folder.write(
+        "e.toml",
+        "corpus = 'builtin/x86-64/hash'\n[matrix]\nallocators = ['linear-scan', 'coloring']\nregs = 2",
+    );
+    folder.ralab("run e.toml --out out", 1);
+    let failed = folder.read("out/results.csv").matches(",over-budget,").count() / 2;
+    let plot = folder.read("out/plots/cost-terms.svg");
+    assert!(plot.contains(&format!("2 registers, {failed} functions left out")), "{plot}");
+    assert!(!plot.contains("failed"), "{plot}");
+}
+
+#[test]
 #[cfg(unix)]
 fn printed_commands_work_as_printed_and_old_pages_go() {
     let folder = Folder::new();

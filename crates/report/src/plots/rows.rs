@@ -7,7 +7,7 @@ use super::axis::Axis;
 use super::figure::{Figure, Key, Mark, Panel};
 use super::style::{FILLS, INK, PALETTE, Style};
 use crate::comparison::{Comparison, Line};
-use crate::number::capitalised;
+use crate::number::{capitalised, counted};
 
 const BAR_HALF_HEIGHT: f64 = 0.36;
 
@@ -125,17 +125,25 @@ fn bars(scene: &Scene<'_, '_>, title: &str, unit: &str, parts: &[(&str, Measure)
     for &comparison in &scene.budgets {
         let (mut marks, mut ends) = (Vec::new(), Vec::new());
         for (place, line, _) in scene.named(comparison) {
+            if !comparison.is_whole(line) {
+                marks.extend(caveat(comparison, line).map(|it| Mark::Remark((0.0, place), it)));
+                continue;
+            }
             let mut end = 0.0;
-            for (at, part) in parts.iter().enumerate().filter(|_| comparison.is_whole(line)) {
+            for (at, part) in parts.iter().enumerate() {
                 let start = end;
                 end += line.total(part.1).unwrap_or(0.0);
                 marks.push(bar(place, start, end, at));
             }
-            marks.extend(caveat(comparison, line).map(|it| Mark::Remark((end, place), it)));
             ends.push(end);
         }
+        // All the bars lack the same functions. A remark on each would hide where it ends.
+        let title = match comparison.baseline().left_out {
+            0 => comparison.setting(),
+            count => format!("{}, {} left out", comparison.setting(), counted(count, "function")),
+        };
         let x = Axis::from_zero(unit, ends);
-        figure.panels.push(Panel { title: comparison.setting(), x, y: names(scene), marks });
+        figure.panels.push(Panel { title, x, y: names(scene), marks });
     }
     if parts.len() > 1 {
         figure.legend = swatches(&parts.iter().map(|part| part.0).collect::<Vec<_>>());
