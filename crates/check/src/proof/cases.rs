@@ -88,16 +88,11 @@ impl Prover<'_> {
     fn distance(&mut self, ops: [Op; 2], inputs: [Input; 2]) -> u64 {
         const FAR: u64 = 1 << 40;
         let values = self.lane(inputs, 0);
-        let [old, new] = [BEFORE, AFTER].map(|side| {
-            let program = self.values[side].program;
-            let data = &program.function[program.operations[ops[side]].inst];
-            data.operands.get(usize::from(inputs[side].operand()?))?.as_reg()?.vreg()
-        });
         match (self.relate(values), values.map(|value| value.origin)) {
             (Relation::Holds, _) => 0,
             (Relation::Fails, _) => FAR << 8,
             // After scheduling, positions mislead, but virtual registers still have their numbers.
-            _ if old.is_some() && old == new => 0,
+            _ if self.name_one_vreg(ops, inputs) => 0,
             (_, [Origin::Join(a), Origin::Join(b)]) if a.node == b.node => 0,
             (_, [Origin::Result(a, _), Origin::Result(b, _)]) => {
                 match (self.values[BEFORE].positions[a], self.values[AFTER].positions[b]) {
@@ -109,5 +104,14 @@ impl Prover<'_> {
             }
             _ => FAR,
         }
+    }
+
+    fn name_one_vreg(&self, ops: [Op; 2], inputs: [Input; 2]) -> bool {
+        let [old, new] = [BEFORE, AFTER].map(|side| {
+            let program = self.values[side].program;
+            let data = &program.function[program.operations[ops[side]].inst];
+            data.operands.get(usize::from(inputs[side].operand()?))?.as_reg()?.vreg()
+        });
+        old.is_some() && old == new
     }
 }
