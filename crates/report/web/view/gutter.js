@@ -17,6 +17,7 @@ const COLOURS = 6;
 const SLOT_OFFSETS = [0, 4, 8, 14];
 /** How far apart the selected register's name is repeated along its bar. */
 const NAME_SPACING = 400;
+const NAME_HEIGHT = 12;
 
 export class Gutter {
   /**
@@ -52,6 +53,8 @@ export class Gutter {
     const paths = new Map();
     const selected = svg("g", { class: "selected" });
     const names = svg("g", { class: "names" });
+    /** @type {Set<number>} */
+    const takenRows = new Set();
     for (const bar of this.pane.bars) {
       const colour = bar.kind === "virtual" ? `c${this.colourOf(bar)}` : bar.kind;
       const outlines = bar.stretches.map(([from, to]) => this.outline(bar, from, to));
@@ -60,12 +63,8 @@ export class Gutter {
       if (!isHeld.includes(true)) continue;
       const d = outlines.filter((_, at) => isHeld[at]).join("");
       selected.append(svg("path", { d, "stroke-width": Math.max(3, this.step - 2) }));
-      names.append(
-        ...this.names(
-          bar,
-          bar.stretches.filter((_, at) => isHeld[at]),
-        ),
-      );
+      const held = bar.stretches.filter((_, at) => isHeld[at]);
+      names.append(...this.names(bar, held, takenRows));
     }
     const bars = [...paths].map(([colour, d]) => svg("path", { class: colour, d }));
     const style = { class: values ? "bars dimmed" : "bars", "stroke-width": this.step * 0.7 };
@@ -115,11 +114,13 @@ export class Gutter {
   }
 
   /**
-   * A bar's name, where each run of stretches starts and now and then along it.
+   * A bar's name, where each run of stretches starts and now and then along it. The bars of a tuple
+   * start together and lie closer than a name is wide, so each name takes the next free row.
    * @param {Bar} bar
    * @param {Bar["stretches"]} stretches
+   * @param {Set<number>} takenRows The rows that have a name, each `NAME_HEIGHT` high.
    */
-  names(bar, stretches) {
+  names(bar, stretches, takenRows) {
     const isOnLeft = this.x(bar) > this.width / 2 + 10;
     const place = {
       x: this.x(bar) + (isOnLeft ? -5 : 5),
@@ -130,8 +131,16 @@ export class Gutter {
     let [next, end] = [0, -Infinity];
     for (const [top, bottom] of spans) {
       if (top > end + 20) next = top;
-      for (next = Math.max(next, top); next < bottom; next += NAME_SPACING) {
-        names.push(svg("text", { ...place, y: next + 9 }, bar.name));
+      next = Math.max(next, top);
+      while (next < bottom) {
+        const row = Math.round(next / NAME_HEIGHT);
+        if (takenRows.has(row)) {
+          next += NAME_HEIGHT;
+          continue;
+        }
+        takenRows.add(row);
+        names.push(svg("text", { ...place, y: row * NAME_HEIGHT + 9 }, bar.name));
+        next += NAME_SPACING;
       }
       end = bottom;
     }

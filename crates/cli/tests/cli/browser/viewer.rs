@@ -117,6 +117,16 @@ fn selection_goes_by_alias_and_by_lane() {
         same(texts('.cell:first-child .held').length, 2);
         same('$' + pair.split('_')[1], second);";
     run_in(&folder, "view.html", script);
+
+    // Both lanes of the pair have their name, one below the other.
+    let script = r"
+        one('#stage-input').click();
+        all('.operand').find((it) => it.textContent === '%1').click();
+        const names = all('.names text', one('.gutter'));
+        same(names.map((it) => it.textContent), ['%1.qsub0', '%1.qsub1']);
+        const [upper, lower] = names.map((it) => it.getBBox());
+        check(lower.y - upper.y >= parseFloat(getComputedStyle(names[0]).fontSize), 'a line apart');";
+    run_in(&folder, "view.html", script);
 }
 
 #[test]
