@@ -209,7 +209,7 @@ impl<'a> Programs<'a> {
 
 impl BuildLine<'_> {
     /// The programs that ran right on both sides.
-    fn pairs(&self) -> impl Iterator<Item = (&Execution, &Execution)> {
+    pub fn pairs(&self) -> impl Iterator<Item = (&Execution, &Execution)> {
         self.rows.iter().filter_map(|&(row, reference)| {
             row.execution.as_ref().zip(reference?.execution.as_ref())
         })

@@ -133,6 +133,16 @@ fn whole_programs_are_drawn_with_the_held_out_ones_apart() {
     let plot = folder.read("out/plots/programs.svg");
     assert!(plot.contains("running time, held out") && plot.contains("code size"));
     assert!(!plot.contains("executed instructions"), "none were counted");
+
+    // When one of two programs fails, its point goes, and so does the mean, in both panels.
+    let points = |plot: &str| plot.matches("<polygon").count();
+    results["programs"][0]["status"] = "wrong".into();
+    results["programs"][0]["execution"] = serde_json::Value::Null;
+    folder.write("out/results.json", &results.to_string());
+    folder.ralab("report out", 1);
+    let lacking = folder.read("out/plots/programs.svg");
+    assert!(lacking.contains("1 failed"));
+    assert_eq!(points(&plot) - points(&lacking), 4);
 }
 
 /// Compiles a document in `out`, and insists that all of it fits.

@@ -35,6 +35,9 @@ pub(super) fn ratios(programs: &Programs<'_>) -> Option<Figure> {
         note += " Times have their 95% intervals over code layouts. The control is the reference \
                  timed against itself.";
     }
+    if programs.lines.iter().any(|line| !is_whole(line)) {
+        note += " A build that lacks a program has no mean.";
+    }
     let mut figure = Figure::new(format!("Whole programs against {reference}"), note);
     for lines in programs.sets() {
         figure.panels.extend(PANELS.map(|(title, it)| panel(programs, lines, title, it, &style)));
@@ -65,16 +68,28 @@ fn panel(
     let timed = |time: TimeRatio| -> Estimate { (time.mean, Some(time.interval)) };
     let shown: Vec<_> = lines.iter().filter(|it| !it.is_reference || quantity.is_none()).collect();
     let mut marks = vec![Mark::upright_one()];
-    for (at, line) in shown.iter().enumerate() {
-        let offset = 0.8 * ((at as f64 + 0.5) / shown.len() as f64 - 0.5);
-        let mut draw = |row: usize, estimate: Option<Estimate>, has_failed: bool| {
-            let y = row as f64 + offset;
+    let height = |row: usize, build: usize| {
+        row as f64 + 0.8 * ((build as f64 + 0.5) / shown.len() as f64 - 0.5)
+    };
+    // Failures are counted once, beside the size, which every build that ran has.
+    for (row, &input) in inputs.iter().enumerate().filter(|_| title == PANELS[1].0) {
+        let has_failed = |&build: &usize| {
+            shown[build].rows.iter().any(|it| it.0.input == input && it.0.status.is_failure())
+        };
+        let failed: Vec<_> = (0..shown.len()).filter(has_failed).collect();
+        if let Some(&middle) = failed.get(failed.len() / 2) {
+            marks
+                .push(Mark::Remark((1.0, height(row, middle)), format!("{} failed", failed.len())));
+        }
+    }
+    for (build, line) in shown.iter().enumerate() {
+        let mut draw = |row: usize, estimate: Option<Estimate>| {
+            let y = height(row, build);
             if let Some((ratio, interval)) = estimate {
                 marks
                     .extend(interval.map(|it| Mark::Line(vec![(it.0, y), (it.1, y)], style(line))));
                 marks.push(Mark::Markers(vec![(ratio, y)], style(line)));
             }
-            marks.extend(has_failed.then(|| Mark::Remark((1.0, y), "failed".to_owned())));
         };
         for (row, reference) in &line.rows {
             let (ours, theirs) =
@@ -83,15 +98,13 @@ fn panel(
                 Some(quantity) => quotient(quantity, ours.zip(theirs)).map(|it| (it, None)),
                 None => TimeRatio::of(ours).map(timed),
             };
-            // A failure is said once, beside the size, which every build that ran has.
-            let has_failed = row.status.is_failure() && title == PANELS[1].0;
-            draw(inputs.get_index_of(&row.input).unwrap_or(0), estimate, has_failed);
+            draw(inputs.get_index_of(&row.input).unwrap_or(0), estimate);
         }
         let mean = match quantity {
             Some(quantity) => line.mean(quantity).map(|it| (it, None)),
             None => line.time().map(timed),
         };
-        draw(inputs.len(), mean, false);
+        draw(inputs.len(), mean.filter(|_| is_whole(line)));
     }
     let last = inputs.len() as f64 - 0.5001;
     marks.push(Mark::Guide(vec![(f64::NEG_INFINITY, last), (f64::INFINITY, last)]));
@@ -108,6 +121,12 @@ fn panel(
         title += ", held out";
     }
     Panel { title, x: Axis::logarithmic("ratio", []), y: Axis::rows(names), marks }
+}
+
+/// Whether a build ran every program that the reference did. Only then do the means compare.
+fn is_whole(line: &BuildLine<'_>) -> bool {
+    let references = line.rows.iter().filter_map(|it| it.1);
+    line.pairs().count() == references.filter(|it| it.execution.is_some()).count()
 }
 
 /// A panel for each static measure and what it is meant to predict, with a point for each build.
