@@ -209,13 +209,19 @@ impl<'a> Programs<'a> {
 
 impl BuildLine<'_> {
     /// The programs that ran right on both sides.
-    pub fn pairs(&self) -> impl Iterator<Item = (&Execution, &Execution)> {
+    fn pairs(&self) -> impl Iterator<Item = (&Execution, &Execution)> {
         self.rows.iter().filter_map(|&(row, reference)| {
             row.execution.as_ref().zip(reference?.execution.as_ref())
         })
     }
 
-    /// Only if every one of those has the quantity, so that all columns are over the same programs.
+    /// Whether it ran every program that the reference did. Only then do the means of builds compare.
+    pub fn is_whole(&self) -> bool {
+        let references = self.rows.iter().filter_map(|it| it.1);
+        self.pairs().count() == references.filter(|it| it.execution.is_some()).count()
+    }
+
+    /// Only if every pair has the quantity, so that all columns are over the same programs.
     pub fn mean(&self, quantity: Quantity) -> Option<f64> {
         let logarithms = self.pairs().map(|pair| Some(quotient(quantity, Some(pair))?.ln()));
         let logarithms: Vec<_> = logarithms.collect::<Option<_>>()?;

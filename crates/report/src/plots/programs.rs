@@ -35,7 +35,7 @@ pub(super) fn ratios(programs: &Programs<'_>) -> Option<Figure> {
         note += " Times have their 95% intervals over code layouts. The control is the reference \
                  timed against itself.";
     }
-    if programs.lines.iter().any(|line| !is_whole(line)) {
+    if programs.lines.iter().any(|line| !line.is_whole()) {
         note += " A build that lacks a program has no mean.";
     }
     let mut figure = Figure::new(format!("Whole programs against {reference}"), note);
@@ -104,7 +104,7 @@ fn panel(
             Some(quantity) => line.mean(quantity).map(|it| (it, None)),
             None => line.time().map(timed),
         };
-        draw(inputs.len(), mean.filter(|_| is_whole(line)));
+        draw(inputs.len(), mean.filter(|_| line.is_whole()));
     }
     let last = inputs.len() as f64 - 0.5001;
     marks.push(Mark::Guide(vec![(f64::NEG_INFINITY, last), (f64::INFINITY, last)]));
@@ -121,12 +121,6 @@ fn panel(
         title += ", held out";
     }
     Panel { title, x: Axis::logarithmic("ratio", []), y: Axis::rows(names), marks }
-}
-
-/// Whether a build ran every program that the reference did. Only then do the means compare.
-fn is_whole(line: &BuildLine<'_>) -> bool {
-    let references = line.rows.iter().filter_map(|it| it.1);
-    line.pairs().count() == references.filter(|it| it.execution.is_some()).count()
 }
 
 /// A panel for each static measure and what it is meant to predict, with a point for each build.
